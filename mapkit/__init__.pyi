@@ -1,0 +1,12 @@
+from . import errors as errors
+from . import kernels as kernels
+from . import lines as lines
+from . import metrics as metrics
+from . import plots as plots
+from . import samples as samples
+from .errors import MapkitError as MapkitError
+from .features.io import read_features as read_features
+from .features.io import write_features as write_features
+from .loading import load_model as load_model
+from .sheets.face import find_face as find_face
+from .sheets.opening import open_sheet as open_sheet

@@ -1,0 +1,1 @@
+"""Vectors as GeoDataFrames: files, coordinates, result columns and line networks."""

@@ -1,0 +1,58 @@
+"""Pick the rows and parts of a layer that a job can use."""
+
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from mapkit.errors import FeatureError
+
+
+def check_features(features: Any, role: str) -> str:
+    """Check that `features` is a GeoDataFrame, and return what messages should call it."""
+    if not isinstance(features, gpd.GeoDataFrame):
+        raise FeatureError(
+            f"The {role} must be a GeoDataFrame, not {type(features).__name__}. Use mapkit.read_features(path)."
+        )
+    return f"The {role} ({features.attrs['file']})" if "file" in features.attrs else f"The {role}"
+
+
+def is_rejected(features: gpd.GeoDataFrame) -> np.ndarray:
+    """Mark the rows whose `review` is ``rejected``."""
+    return _spelled(features, "review").eq("rejected").to_numpy(bool)
+
+
+def is_off_map(features: gpd.GeoDataFrame) -> np.ndarray:
+    """Mark the rows whose `on_map` is false, however a file format has spelled that."""
+    return _spelled(features, "on_map").isin(["false", "f", "no", "0", "0.0"]).to_numpy(bool)
+
+
+def class_names(features: gpd.GeoDataFrame, default: str) -> np.ndarray:
+    """Give each row's `label` as text; a row without one gets `default`."""
+    if "label" not in features:
+        return np.full(len(features), default, object)
+    names = features["label"].convert_dtypes().astype("string").str.strip()
+    return names.fillna("").replace("", default).to_numpy(object)
+
+
+def line_parts(geometry: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Break geometries into LineStrings of some length. Returns them, and the index of each one's source."""
+    parts, source = shapely.get_parts(np.asarray(geometry, object), return_index=True)
+    parts, nested = shapely.get_parts(parts, return_index=True)  # a collection may hold multi-lines
+    keep = (shapely.get_dimensions(parts) == 1) & (shapely.length(parts) > 0)
+    return parts[keep], source[nested][keep]
+
+
+def require_lines(features: gpd.GeoDataFrame, name: str) -> None:
+    """Refuse a layer that holds no line."""
+    if not len(line_parts(features.geometry)[0]):
+        kinds = ", ".join(features.geometry[~features.is_empty].geom_type.dropna().unique()) or "nothing"
+        raise FeatureError(f"{name} has no lines: it holds {kinds}. Use a line layer, or polygons' .boundary.")
+
+
+def _spelled(features: gpd.GeoDataFrame, column: str) -> pd.Series:
+    if column not in features:
+        return pd.Series("", index=features.index)
+    return features[column].astype("string").fillna("").str.strip().str.lower()

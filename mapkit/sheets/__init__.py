@@ -1,0 +1,1 @@
+"""Scans as lazy RGB arrays that know where they lie."""

@@ -1,0 +1,66 @@
+"""Make sheets from files and arrays."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from affine import Affine
+from rioxarray.rioxarray import affine_to_coords
+
+from mapkit.errors import ArgumentError, CoordinateError
+from mapkit.files import PathLike
+from mapkit.sheets.frame import choose_crs
+from mapkit.sheets.scan import CHUNK, Scan
+
+
+def open_sheet(path: PathLike, crs: Any = None, dpi: float | None = None) -> xr.DataArray:
+    """Open a scan as a lazy (band, y, x) uint8 RGB array.
+
+    Parameters
+    ----------
+    path
+        A TIFF, JPEG or PNG file: RGB, RGBA, gray or paletted. A world file beside it is used.
+    crs
+        The CRS of the file's georeference, where the file states none.
+    dpi
+        The scan resolution, where the file's tag is missing or wrong.
+    """
+    if dpi is not None and not 0 < dpi < np.inf:
+        raise ArgumentError(f"dpi must be a positive number, not {dpi}.")
+    scan = Scan(Path(path).expanduser())
+    if scan.transform.is_identity:
+        if crs is not None:
+            raise CoordinateError(
+                f"{path} has no georeference, so crs= cannot place it. "
+                "Put its world file beside it, or leave crs= out to work in pixels."
+            )
+        sheet_crs = None
+    else:
+        sheet_crs = choose_crs(scan.crs, crs, path)
+    pixels = da.from_array(scan, chunks=(3, CHUNK, CHUNK), fancy=False, meta=np.empty((0, 0, 0), np.uint8))
+    return _assemble(pixels, scan.transform, sheet_crs, dpi or scan.dpi, scan.path.name, scan.fingerprint())
+
+
+def sheet_from_array(
+    image: np.ndarray, name: str, transform: Affine | None = None, crs: Any = None, dpi: float | None = None
+) -> xr.DataArray:
+    """Wrap a (rows, columns, 3) uint8 picture as a sheet."""
+    pixels = da.from_array(image.transpose(2, 0, 1), chunks=(3, CHUNK, CHUNK))
+    fingerprint = hashlib.sha256(image.tobytes()).hexdigest()
+    return _assemble(pixels, transform or Affine.identity(), crs, dpi, name, fingerprint)
+
+
+def _assemble(
+    pixels: da.Array, transform: Affine, crs: Any, dpi: float | None, name: str, fingerprint: str
+) -> xr.DataArray:
+    _, height, width = pixels.shape
+    coords: dict[Any, Any] = {"band": [1, 2, 3], "row": ("y", np.arange(height)), "column": ("x", np.arange(width))}
+    if transform.b == transform.d == 0:  # a turned grid has no one-dimensional x and y
+        coords |= affine_to_coords(transform, width, height)
+    attrs = {"scan": f"{name}@{fingerprint[:8]}", "scan_transform": tuple(transform)[:6]}
+    sheet = xr.DataArray(pixels, coords, ("band", "y", "x"), name, attrs | ({"dpi": dpi} if dpi else {}))
+    sheet.rio.write_transform(transform, inplace=True)
+    return sheet.rio.write_crs(crs, inplace=True) if crs else sheet
