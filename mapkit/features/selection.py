@@ -9,6 +9,8 @@ import shapely
 
 from mapkit.errors import FeatureError
 
+DEFAULT_LINE_CLASS = "line"
+
 
 def check_features(features: Any, role: str) -> str:
     """Check that `features` is a GeoDataFrame, and return what messages should call it."""

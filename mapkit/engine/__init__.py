@@ -1,0 +1,1 @@
+"""What every kind shares: examples, training windows, extraction in blocks, and the model base class."""

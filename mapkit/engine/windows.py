@@ -1,0 +1,145 @@
+"""The one window sampler: augmented windows for training, and held-out ones that share no pixel with them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from affine import Affine
+
+from mapkit.engine.examples import Example
+from mapkit.engine.patches import TRUST_STEP, Patch, read_patches
+
+_HELD_OUT_SHARE = 0.06
+_HELD_OUT_WINDOWS = (3, 64)  # fewer tell nothing, and more cost time
+_NEAR_LABELS, _NEAR_REJECTED = 0.75, 0.12  # shares of the windows; the rest lie anywhere
+_BLANK = (255, 255, 255, 0)
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """How a kind's windows may be changed without changing their meaning."""
+
+    turn: bool = True
+    mirror: bool = True
+    scale: float = 0.15  # the largest change, as a natural logarithm
+    color: float = 1.0
+    overprint: float = 0.0  # the share of windows that get a scrap of other ink printed over them
+
+
+@dataclass(frozen=True)
+class Window:
+    """A square of an example: RGB `image`, `trust` from 0 to 2, and the `transform` from the example's pixels."""
+
+    example: int
+    image: np.ndarray
+    trust: np.ndarray
+    transform: Affine
+
+
+class WindowSampler:
+    """Cuts windows of `size` pixels at the resolution `dpi`."""
+
+    def __init__(
+        self, examples: Sequence[Example], size: int, dpi: float | None, augmentation: Augmentation, seed: int
+    ) -> None:
+        self.size, self.augmentation = size, augmentation
+        self.rng = np.random.default_rng(seed)
+        self.zooms = [zoom_between(example.frame.dpi, dpi) for example in examples]
+        self.patches = read_patches(examples, round(size / min(self.zooms)), self.rng)
+        self.held_out = self._hold_out()
+        self._anchors = self._gather("anchors")
+        self._rejected = self._gather("rejected")
+        trusted = [np.argwhere(patch.image[8::16, 8::16, 3])[:, ::-1] * 16.0 + 8 + patch.block.origin for patch in self.patches]
+        self._anywhere = _numbered([dots[patch.block.owns(dots)] for patch, dots in zip(self.patches, trusted, strict=True)])
+
+    def draw(self) -> Window:
+        """Cut one training window."""
+        rng, allowed = self.rng, self.augmentation
+        luck = rng.random()
+        pool = self._rejected if luck < _NEAR_REJECTED and len(self._rejected) else self._anchors
+        pool = self._anywhere if luck > _NEAR_LABELS and len(self._anywhere) else pool
+        number, *point = pool[rng.integers(len(pool))]
+        patch = self.patches[int(number)]
+        # Half the windows are not resampled, and so are as sharp as those that extraction sees.
+        exact = rng.random() < float(os.environ.get("EXACT", 0.5))
+        angle = (90 * rng.integers(4) if exact else rng.uniform(0, 360)) * allowed.turn
+        zoom = self.zooms[patch.example] * (1 if exact else np.exp(rng.uniform(-1, 1) * allowed.scale))
+        flip = -1 if allowed.mirror and rng.random() < 0.5 else 1
+        spot = np.round(rng.uniform(0.1, 0.9, 2) * self.size)
+        placement = Affine.translation(*spot) @ Affine.rotation(float(angle)) @ Affine.scale(flip * zoom, zoom)
+        window = self._cut(patch, placement @ Affine.translation(*-np.round(point)))
+        if rng.random() < allowed.overprint:
+            self._overprint(window.image)
+        return Window(window.example, self._recolor(window.image), window.trust, window.transform)
+
+    def _cut(self, patch: Patch, transform: Affine) -> Window:
+        # OpenCV puts whole coordinates at pixel centers.
+        matrix = Affine.translation(-0.5, -0.5) @ transform @ Affine.translation(*(patch.block.origin + 0.5))
+        both = cv2.warpAffine(patch.image, np.reshape(matrix[:6], (2, 3)), (self.size, self.size), borderValue=_BLANK)
+        return Window(patch.example, cv2.cvtColor(both, cv2.COLOR_RGBA2RGB), both[::2, ::2, 3] // TRUST_STEP, transform)
+
+    def _recolor(self, image: np.ndarray) -> np.ndarray:
+        """Vary saturation, contrast, paper tone and focus."""
+        rng, amount = self.rng, self.augmentation.color
+        saturation, contrast = np.exp(amount * rng.uniform(-0.25, 0.2, 2))
+        gains = contrast * np.exp(amount * rng.normal(0, 0.03, 3))
+        mixing = gains[:, None] * (saturation * np.eye(3) + (1 - saturation) / 3)
+        lift = 200 * (1 - gains) + amount * (rng.uniform(-20, 15) + rng.normal(0, 4, 3))
+        if rng.random() < 0.15 * amount:
+            image = cv2.GaussianBlur(image, (3, 3), rng.uniform(0.4, 0.9))
+        return cv2.transform(image, np.column_stack([mixing, lift]))
+
+    def _overprint(self, image: np.ndarray) -> None:
+        """Darken small scraps with ink from elsewhere, as lettering does, to teach bridging."""
+        rng = self.rng
+        for _ in range(6):
+            source = self.patches[rng.integers(len(self.patches))].image
+            size = np.minimum(rng.integers(12, 36, 2), source.shape[:2])
+            there, here = (
+                tuple(slice(start, start + side) for start, side in zip(rng.integers(shape - size + 1), size, strict=True))
+                for shape in (np.array(source.shape[:2]), np.array(image.shape[:2]))
+            )
+            np.minimum(image[here], source[there][..., :3], out=image[here])
+
+    def _hold_out(self) -> list[Window]:
+        """Take labeled squares of a fixed grid for validation, and blank them in the training pixels."""
+        squares = {}
+        for patch in self.patches:
+            side = round(self.size / self.zooms[patch.example])
+            cells, counts = np.unique(patch.anchors // side, axis=0, return_counts=True)
+            for corner in (cells[counts >= 8] * side).astype(int):
+                squares[patch.example, *corner] = patch, side
+        fewest, most = _HELD_OUT_WINDOWS
+        count = min(int(_HELD_OUT_SHARE * len(squares)), most)
+        chosen = self.rng.permutation(list(squares))[: count if count >= fewest else 0]
+        windows = []
+        for example, left, top in chosen:
+            patch, side = squares[example, left, top]
+            windows.append(self._cut(patch, Affine.scale(self.size / side) @ Affine.translation(-left, -top)))
+            for other in self.patches:
+                if other.example == example:
+                    x, y = (np.array([left, top]) - other.block.origin).astype(int)
+                    other.image[max(y, 0) : max(y + side, 0), max(x, 0) : max(x + side, 0)] = _BLANK
+        return windows
+
+    def _gather(self, name: str) -> np.ndarray:
+        """List the patches' points of one sort, but for those that are held out."""
+        kept = []
+        for patch in self.patches:
+            points = getattr(patch, name)
+            column, row = (points - patch.block.origin).astype(int).T
+            kept.append(points[patch.image[row, column, 3] > 0])
+        return _numbered(kept)
+
+
+def zoom_between(scan_dpi: float | None, model_dpi: float | None) -> float:
+    """The factor that takes a scan to a model's resolution: 1 if either is unknown, or they nearly agree."""
+    zoom = model_dpi / scan_dpi if model_dpi and scan_dpi else 1.0
+    return 1.0 if abs(zoom - 1) < 0.05 else zoom
+
+
+def _numbered(points: list[np.ndarray]) -> np.ndarray:
+    """Stack each patch's points as (N, 3) patch number, x and y."""
+    return np.vstack([np.column_stack([np.full(len(own), number), own]) for number, own in enumerate(points)])

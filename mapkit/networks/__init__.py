@@ -1,0 +1,1 @@
+"""The neural networks and their losses. Tensors in, tensors out."""

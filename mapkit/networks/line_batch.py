@@ -1,0 +1,73 @@
+"""A batch of windows with their true lines, and the questions that losses ask of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numba
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial import KDTree
+
+UNKNOWN, INCOMPLETE, COMPLETE = 0, 1, 2
+_APART = 1e5  # pixels; keeps different windows and classes from matching each other
+
+
+@dataclass(frozen=True)
+class LineBatch:
+    """B square windows. The true lines are one graph of points a few pixels apart, reaching past the windows."""
+
+    images: np.ndarray  # (B, H, W, 3) uint8
+    trust: np.ndarray  # (B, classes, H / 2, W / 2): what the lack of a label means at each cell
+    points: np.ndarray  # (M, 2) pixels
+    layer: np.ndarray  # (M,) window * classes + class
+    edges: np.ndarray  # (E, 2)
+
+    def distances(self, limit: float) -> np.ndarray:
+        """Each cell's distance to the nearest line of each class, up to `limit`, shaped like `trust`."""
+        distances = np.full(self.trust.shape, limit, np.float32)
+        layers = distances.reshape(-1, *distances.shape[2:])
+        _draw_distances(layers, self.points[self.edges], self.layer[self.edges[:, 0]], limit)
+        return distances
+
+    def match(self, points: np.ndarray, layer: np.ndarray, within: float) -> np.ndarray:
+        """Find the true point nearest to each of (N, 2) `points` in its layer, or -1."""
+        distances, index = self._tree.query(np.column_stack([points, layer * _APART]), distance_upper_bound=within)
+        return np.where(np.isfinite(distances), index, -1)
+
+    def path_lengths(self, pairs: np.ndarray, limit: float) -> np.ndarray:
+        """Measure along the lines between (E, 2) true points: infinite past `limit`, or for a point -1."""
+        lengths = np.full(len(pairs), np.inf)
+        matched = (pairs >= 0).all(axis=1)
+        if matched.any():
+            starts, row = np.unique(pairs[matched, 0], return_inverse=True)
+            steps = np.linalg.norm(np.diff(self.points[self.edges], axis=1)[:, 0], axis=1) + 1e-6
+            graph = sparse.csr_array((steps, tuple(self.edges.T)), shape=(len(self.points),) * 2)
+            lengths[matched] = dijkstra(graph, directed=False, indices=starts, limit=limit)[row, pairs[matched, 1]]
+        return lengths
+
+    def cells(self, points: np.ndarray, layer: np.ndarray) -> np.ndarray:
+        """Index a flattened array shaped like `trust` at (N, 2) points."""
+        side = self.trust.shape[-1]
+        column, row = np.clip(points // 2, 0, side - 1).astype(int).T
+        return (layer * side + row) * side + column
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(np.column_stack([self.points, self.layer * _APART]), balanced_tree=False)
+
+
+@numba.njit(cache=True, nogil=True)
+def _draw_distances(layers: np.ndarray, segments: np.ndarray, layer: np.ndarray, limit: float) -> None:
+    _, height, width = layers.shape
+    for index in range(len(segments)):
+        (x0, y0), (x1, y1) = segments[index, 0], segments[index, 1]
+        dx, dy = x1 - x0, y1 - y0
+        rows = range(max(int(min(y0, y1) - limit) // 2, 0), min(int(max(y0, y1) + limit) // 2 + 1, height))
+        columns = range(max(int(min(x0, x1) - limit) // 2, 0), min(int(max(x0, x1) + limit) // 2 + 1, width))
+        for row in rows:
+            for column in columns:
+                x, y = 2 * column + 1 - x0, 2 * row + 1 - y0
+                along = min(max((x * dx + y * dy) / (dx * dx + dy * dy + 1e-9), 0), 1)
+                distance = np.sqrt((x - along * dx) ** 2 + (y - along * dy) ** 2)
+                layers[layer[index], row, column] = min(layers[layer[index], row, column], distance)

@@ -1,0 +1,38 @@
+"""Losses that more than one network uses."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+@dataclass(frozen=True)
+class GraphLossWeights:
+    """The weights of equation 4.1 in Duan (2023)."""
+
+    node: float = 3
+    position: float = 5
+    edge: float = 4
+    hop: float = 1
+
+    def total(self, node: Tensor, position: Tensor, edge: Tensor, hop: Tensor) -> Tensor:
+        """Add up the four losses."""
+        return self.node * node + self.position * position + self.edge * edge + self.hop * hop
+
+
+def incomplete_cross_entropy(logits: Tensor, target: Tensor, labeled_share: Tensor) -> Tensor:
+    """Cross-entropy, element by element, where a true feature has a label only with chance `labeled_share`.
+
+    The model predicts the feature, and the loss scores the label (Elkan and Noto, 2008). An
+    unlabeled spot that looks exactly like the labeled ones therefore costs a bounded amount and
+    has no gradient. With a share of 1 this is plain cross-entropy.
+    """
+    log_present, log_absent = F.logsigmoid(logits), F.logsigmoid(-logits)
+    log_unlabeled = torch.logaddexp(log_absent, log_present + (1 - labeled_share).clamp(min=1e-12).log())
+    return -target * (log_present + labeled_share.log()) - (1 - target) * log_unlabeled
+
+
+def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    """A mean that is 0, not NaN, over nothing."""
+    return (values * weights).sum() / weights.expand_as(values).sum().clamp(min=1)

@@ -1,0 +1,1 @@
+"""The training loop and the model file. Nothing here knows about maps."""
