@@ -11,7 +11,7 @@ from mapkit.errors import CoordinateError, FeatureError
 from mapkit.sheets.frame import Frame
 
 
-def to_pixels(geometry: gpd.GeoSeries, frame: Frame, name: str) -> np.ndarray:
+def project_to_pixels(geometry: gpd.GeoSeries, frame: Frame, name: str) -> np.ndarray:
     """Return the geometries in the sheet's pixels. `name` is what messages call them."""
     if geometry.crs is not None:
         if frame.crs is None:
@@ -26,7 +26,12 @@ def to_pixels(geometry: gpd.GeoSeries, frame: Frame, name: str) -> np.ndarray:
     shapes = np.array(geometry.values, object)
     points, owner = shapely.get_coordinates(shapes, return_index=True)
     shapes[owner[~np.isfinite(points).all(axis=1)]] = None  # beyond the projection's reach
-    shapes = frame.to_pixels(shapes)
+    return frame.to_pixels(shapes)
+
+
+def to_pixels(geometry: gpd.GeoSeries, frame: Frame, name: str) -> np.ndarray:
+    """`project_to_pixels` for a job's input, which is refused if all of it misses the sheet."""
+    shapes = project_to_pixels(geometry, frame, name)
     if len(shapes) and not shapely.intersects(shapes, frame.box).any():
         raise CoordinateError(
             f"{name} misses {frame.name} altogether: it spans {_span(geometry.total_bounds)} and the sheet "

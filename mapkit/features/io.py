@@ -2,6 +2,7 @@
 
 import shutil
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,12 @@ from shapely.errors import GEOSException
 
 from mapkit.errors import FeatureError, WriteError
 from mapkit.features.results import rename_clashes
+from mapkit.features.selection import check_features
 from mapkit.files import PathLike, replacing
 from mapkit.sheets.frame import choose_crs
 
-_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile"}
+_SHAPEFILE = "ESRI Shapefile"
+_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": _SHAPEFILE}
 _SHAPEFILE_NAME_BYTES = 10
 _SHAPEFILE_TEXT_BYTES = 254
 
@@ -34,14 +37,10 @@ def read_features(path: PathLike, crs: Any = None, layer: str | None = None) -> 
             raise FeatureError(f"{path} holds no geometry. Name a vector file, such as a GeoPackage or shapefile.")
         if layer not in layers and (layer is not None or len(layers) > 1):
             raise FeatureError(f"{path} has the layers {', '.join(layers)}. Choose one with layer=.")
-        with warnings.catch_warnings(record=True) as complaints:
-            warnings.simplefilter("always")
-            features = gpd.read_file(file, layer=layer or layers[0])
+        features = gpd.read_file(file, layer=layer or layers[0])
     except (DataSourceError, DataLayerError, GEOSException, UnicodeDecodeError) as error:
         cause = str(error).split(";")[0]
         raise FeatureError(f"{path} is not a whole vector file ({cause}). Save it again from its source.") from error
-    for complaint in complaints:
-        warnings.warn(complaint.message, stacklevel=2)
     _check_shapefile_is_whole(file)
     features = features.set_crs(choose_crs(features.crs, crs, path), allow_override=True)
     features.attrs["file"] = str(path)
@@ -54,38 +53,39 @@ def write_features(features: gpd.GeoDataFrame, path: PathLike, layer: str | None
     In a GeoPackage only one layer is replaced: `layer`, or else the file's only one, or else the
     one named like the file. A format that cannot hold the data is refused.
     """
+    write_layers({layer: features}, path)
+
+
+def write_layers(layers: Mapping[str | None, gpd.GeoDataFrame], path: PathLike) -> None:
+    """`write_features` for several layers of one GeoPackage: all are written, or none."""
     target = Path(path).expanduser()
-    if not isinstance(features, gpd.GeoDataFrame):
-        raise FeatureError(f"write_features(features, path) takes a GeoDataFrame, not {type(features).__name__}.")
-    driver = check_format(target, has_crs=features.crs is not None)
-    features = rename_clashes(features, ["fid"])
-    if driver == "GeoJSON":
-        features = features.to_crs("EPSG:4326")  # the only CRS that RFC 7946 allows
-    if driver == "ESRI Shapefile":
-        _check_fits_shapefile(features, target)
+    for features in layers.values():
+        check_features(features, "first argument of write_features")
+    has_crs = all(features.crs is not None for features in layers.values())
+    driver = check_format(target, has_crs, len(layers))
     try:
         with replacing(target) as draft, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")
-            if driver == "GPKG" and target.is_file() and target.stat().st_size:
-                _check_not_being_edited(target)
-                existing = _spatial_layers(target)
-                layer = layer or (existing[0] if len(existing) == 1 else None)
-                shutil.copy(target, draft)
-            features.to_file(draft, driver=driver, layer=layer if driver == "GPKG" else None)
+            only_layer = _copy_geopackage(target, draft) if driver == "GPKG" else None
+            for name, features in layers.items():
+                layer = (name or only_layer) if driver == "GPKG" else None
+                _fitted(features, driver, target).to_file(draft, driver=driver, layer=layer)
     except (DataSourceError, DataLayerError) as error:
         raise WriteError(f"Cannot write {path}: {error}. Fix that, or choose another path.") from error
-    if driver == "ESRI Shapefile":
+    if driver == _SHAPEFILE:
         # Left over from the file that was replaced, these would misplace or hide features.
-        for suffix in (".qix", ".sbn", ".sbx", *([] if features.crs else [".prj"])):
+        for suffix in (".qix", ".sbn", ".sbx", *([] if has_crs else [".prj"])):
             target.with_suffix(suffix).unlink(missing_ok=True)
 
 
-def check_format(path: Path, has_crs: bool) -> str:
-    """Return the GDAL driver for a path, or refuse a format that cannot hold such coordinates."""
+def check_format(path: Path, has_crs: bool, layers: int) -> str:
+    """Return the GDAL driver for a path, or refuse a format that cannot hold such data."""
     if (driver := _DRIVERS.get(path.suffix.lower())) is None:
         raise WriteError(f"Cannot tell a format from the name {path}. End it with {', '.join(_DRIVERS)}.")
     if driver == "GeoJSON" and not has_crs:
         raise WriteError(f"{path}: GeoJSON is read as longitude and latitude, and these have no CRS. Use .gpkg.")
+    if driver != "GPKG" and layers > 1:
+        raise WriteError(f"{path} can hold one layer, and there are {layers}. Use .gpkg.")
     return driver
 
 
@@ -102,14 +102,24 @@ def _check_shapefile_is_whole(path: Path) -> None:
             raise FeatureError(f"{path} is cut off: {path.stat().st_size} of {stated} bytes. Copy it again.")
 
 
-def _check_not_being_edited(path: Path) -> None:
-    journal = path.with_name(path.name + "-wal")
+def _copy_geopackage(target: Path, draft: Path) -> str | None:
+    """Start the draft from the existing file, to keep its other layers. Returns its layer, if it has just one."""
+    if not target.is_file() or not target.stat().st_size:
+        return None
+    journal = target.with_name(target.name + "-wal")
     if journal.exists():
-        raise WriteError(f"{path} is open in another program ({journal.name} exists). Close it there first.")
+        raise WriteError(f"{target} is open in another program ({journal.name} exists). Close it there first.")
+    existing = _spatial_layers(target)
+    shutil.copy(target, draft)
+    return existing[0] if len(existing) == 1 else None
 
 
-def _check_fits_shapefile(features: gpd.GeoDataFrame, path: Path) -> None:
-    for name, values in features.drop(columns=features.geometry.name).items():
-        too_long = any(isinstance(value, str) and len(value.encode()) > _SHAPEFILE_TEXT_BYTES for value in values)
-        if too_long or len(str(name).encode()) > _SHAPEFILE_NAME_BYTES:
-            raise WriteError(f"{path}: a shapefile would cut the column {name!r} or its text short. Use .gpkg.")
+def _fitted(features: gpd.GeoDataFrame, driver: str, path: Path) -> gpd.GeoDataFrame:
+    """Make features fit a format, or refuse if something would be lost."""
+    features = rename_clashes(features, ["fid"])  # GDAL would take such a column for its own key
+    if driver == _SHAPEFILE:
+        for name, values in features.drop(columns=features.geometry.name).items():
+            too_long = any(isinstance(text, str) and len(text.encode()) > _SHAPEFILE_TEXT_BYTES for text in values)
+            if too_long or len(str(name).encode()) > _SHAPEFILE_NAME_BYTES:
+                raise WriteError(f"{path}: a shapefile would cut the column {name!r} or its text short. Use .gpkg.")
+    return features.to_crs("EPSG:4326") if driver == "GeoJSON" else features  # RFC 7946 allows no other

@@ -44,7 +44,8 @@ class TwoStageObjective(nn.Module):
         loss = presence_loss + 0.2 * weighted_mean(central_loss, known & (distances < _FAR))
         if progress < _DECODER_STARTS:
             return loss
-        return loss + self._graph_loss(batch, self._decode(dense), share.flatten(), known.flatten())
+        with torch.autocast(loss.device.type, enabled=False):
+            return loss + self._graph_loss(batch, self._decode(dense), share.flatten(), known.flatten())
 
     def evaluate(self, batches: Sequence[LineBatch]) -> tuple[float, float]:
         """Score the network on held-out windows. Returns the score and the best edge threshold.

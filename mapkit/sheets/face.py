@@ -5,20 +5,23 @@ import numpy as np
 import shapely
 import xarray as xr
 from affine import Affine
+from numpy.polynomial import Polynomial
 
 from mapkit.sheets.blocks import read_overview
 from mapkit.sheets.frame import Frame, transformed
 
-_OVERVIEW = 1400
-_MIN_SHARE = 0.25  # of the sheet; a smaller box is an inset or a legend
-_INK_CONTRAST = 16  # gray levels from the paper, in any band
+_OVERVIEW = 1400  # lengths below are pixels of an overview this long
+_MIN_SHARE = 0.3  # of the sheet; a smaller box is an inset or a legend
+_INK_CONTRAST = 16  # gray levels, in any band
+_MIN_SUPPORT = 0.5  # of a side's length that must lie on one smooth curve
+_MAX_EXITS = 3  # strokes from the face to the sheet's edge; a crease or a scanner's streak makes two
 
 
 def find_face(sheet: xr.DataArray) -> shapely.Polygon:
     """Return the polygon inside the neatline, in the sheet's coordinates.
 
-    A face is a large four-sided patch of print with bare paper all around it. Where there is no
-    such patch the whole sheet is returned, so that nothing is lost.
+    A face is a large patch of print with four smooth sides and bare paper all around it. Where
+    there is no such patch the whole sheet is returned, so that nothing is lost.
     """
     return Frame.of(sheet).to_world(face_in_pixels(sheet))
 
@@ -28,60 +31,69 @@ def face_in_pixels(sheet: xr.DataArray) -> shapely.Polygon:
     whole = Frame.of(sheet).box
     overview, factor = read_overview(sheet, _OVERVIEW)
     ink = _ink(overview)
-    outlines, _ = cv2.findContours(ink, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    # OpenCV gives the outlines of holes a positive area, and those of patches a negative one.
-    large = [outline for outline in outlines if -cv2.contourArea(outline, oriented=True) > _MIN_SHARE * ink.size]
-    bodies = [_body(outline, ink.shape) for outline in large]
-    faces = [body for body in bodies if _is_four_sided(body) and _has_collar(body, ink)]
-    if not faces:
+    _, patches, stats, _ = cv2.connectedComponentsWithStats(ink)
+    large = np.flatnonzero(stats[:, cv2.CC_STAT_WIDTH] * stats[:, cv2.CC_STAT_HEIGHT] > _MIN_SHARE * ink.size)
+    outlines = [_outline(patches == number) for number in large if number]
+    faces = [face for face in outlines if face and face.area > _MIN_SHARE * ink.size and _has_collar(face, ink)]
+    # The paper's edge and an ornamental border lie around the neatline. Two panels side by side do not nest.
+    innermost = min(faces, key=lambda face: face.area, default=None)
+    if innermost is None or not all(face.contains(innermost.centroid) for face in faces):
         return whole
-    # An ornamental border runs just outside the neatline: take the innermost of such near twins.
-    largest = max(face.area for face in faces)
-    face = min((face for face in faces if face.area > 0.8 * largest), key=lambda face: face.area)
-    face = transformed(face.convex_hull.simplify(1), Affine.scale(factor))
-    return face.buffer(-factor - 1, join_style="mitre").intersection(whole)
+    face = transformed(innermost.simplify(0.5), Affine.scale(factor))
+    return face.buffer(-factor - 3, join_style="mitre").intersection(whole)  # leave out the neatline itself
 
 
 def _ink(overview: np.ndarray) -> np.ndarray:
-    """Mark what is darker than the paper, whose color is the commonest light one near the sheet's edge."""
-    rim = np.ones(overview.shape[:2], bool)
-    margin = max(min(rim.shape) // 16, 1)
-    rim[margin:-margin, margin:-margin] = False
-    colors = overview[rim]
-    lightness = colors.sum(axis=1)
-    paper = np.median(colors[lightness >= 0.7 * lightness.max()], axis=0)
-    # Paper browns unevenly, so a pale tint counts only where it has an edge; a dark one always does.
-    nearby = cv2.dilate(overview, np.ones((7, 7), np.uint8))
-    edged = cv2.subtract(nearby, overview).max(axis=2) > _INK_CONTRAST
-    darkness = cv2.subtract(np.broadcast_to(paper.astype(np.uint8), overview.shape).copy(), overview).max(axis=2)
-    ink = (edged & (darkness > _INK_CONTRAST)) | (darkness > 4 * _INK_CONTRAST)
-    return cv2.morphologyEx(ink.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    """Mark what is darker than the paper nearby. Paper browns unevenly, so no one color stands for it."""
+    paper = cv2.morphologyEx(overview, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
+    step = cv2.dilate(overview, np.ones((3, 3), np.uint8))  # the edge of a tint too wide to close over
+    contrast = np.maximum.reduce(cv2.split(cv2.subtract(cv2.max(paper, step), overview)))
+    return cv2.morphologyEx((contrast > _INK_CONTRAST).view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
 
 
-def _body(outline: np.ndarray, shape: tuple[int, ...]) -> shapely.Polygon:
-    """Fill an outline and shave off the ticks, figures and stamps that cling to it."""
-    corners = cv2.boxPoints(cv2.minAreaRect(outline))
-    filled = shapely.make_valid(shapely.Polygon(outline[:, 0] + 0.5), method="structure").simplify(0.8)
-    reach = 0.03 * min(shape)
-    body = filled.buffer(-reach, join_style="mitre").buffer(reach, join_style="mitre")
-    parts = shapely.get_parts(body.intersection(shapely.Polygon(corners + 0.5)))
-    return max(parts, key=lambda part: part.area, default=shapely.Polygon())
+def _outline(patch: np.ndarray) -> shapely.Polygon | None:
+    """Fit four sides to a patch, passing over the ticks, figures and legends that cling to it."""
+    rim = np.r_[patch[0], patch[:, -1], patch[-1, ::-1], patch[::-1, 0]]
+    if (rim & ~np.roll(rim, 1)).sum() > _MAX_EXITS:
+        return None
+    halves = []
+    for transposed in (False, True):
+        rows = patch.T if transposed else patch
+        used, width = np.flatnonzero(rows.any(axis=1)), rows.shape[1]
+        along = np.linspace(0, len(rows), 33)
+        for extremes, far in ((rows.argmax(axis=1), 2 * width), (width - rows[:, ::-1].argmax(axis=1), -width)):
+            if (side := _fit_side(used + 0.5, extremes[used])) is None:
+                return None
+            corners = np.vstack([np.column_stack([side(along), along]), [(far, len(rows)), (far, 0)]])
+            halves.append(shapely.make_valid(shapely.Polygon(corners[:, ::-1] if transposed else corners)))
+    outline = shapely.intersection_all(halves)
+    return outline if outline.geom_type == "Polygon" else None
 
 
-def _is_four_sided(body: shapely.Polygon) -> bool:
-    if not body.area:
-        return False
-    # The slack admits the tapering, slightly curved faces of small-scale sheets.
-    return body.area > 0.985 * body.convex_hull.area and body.area > 0.94 * body.minimum_rotated_rectangle.area
+def _fit_side(along: np.ndarray, extremes: np.ndarray) -> Polynomial | None:
+    """Find the line that most points lie on, then let it bow, as a parallel does on a small-scale sheet."""
+    if len(along) < 32:
+        return None
+    half = len(along) // 2
+    slopes = (extremes[half : 2 * half] - extremes[:half]) / (along[half : 2 * half] - along[:half])
+    lines = extremes[:half:4, None] + slopes[::4, None] * (along - along[:half:4, None])
+    fitted = lines[(np.abs(lines - extremes) < 2).sum(axis=1).argmax()]
+    for tolerance in (3, 3, 2, 1.5):
+        near = np.abs(fitted - extremes) < tolerance
+        if near.sum() < 8:
+            return None
+        side = Polynomial.fit(along[near], extremes[near], 2)
+        fitted = side(along)
+    return side if near.mean() >= _MIN_SUPPORT else None
 
 
-def _has_collar(body: shapely.Polygon, ink: np.ndarray) -> bool:
-    """Check that a band just outside each side lies on the sheet and is mostly bare."""
+def _has_collar(face: shapely.Polygon, ink: np.ndarray) -> bool:
+    """Check that some band just outside the face lies on the sheet and is mostly bare."""
     height, width = ink.shape
-    for distance in (3, 5):
-        ring = body.convex_hull.buffer(distance, join_style="mitre").exterior
+    for distance in (3, 6):
+        ring = face.buffer(distance, join_style="mitre").exterior
         x, y = shapely.get_coordinates(ring.interpolate(np.linspace(0, 1, 800), normalized=True)).T.astype(int)
         on_sheet = (x >= 0) & (y >= 0) & (x < width) & (y < height)
-        if on_sheet.mean() < 0.9 or ink[y[on_sheet], x[on_sheet]].mean() > 0.25:
-            return False
-    return True
+        if on_sheet.mean() > 0.9 and ink[y[on_sheet], x[on_sheet]].mean() < 0.25:
+            return True
+    return False

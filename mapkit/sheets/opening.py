@@ -1,6 +1,7 @@
 """Make sheets from files and arrays."""
 
 import hashlib
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -63,4 +64,6 @@ def _assemble(
     attrs = {"scan": f"{name}@{fingerprint[:8]}", "scan_transform": tuple(transform)[:6]}
     sheet = xr.DataArray(pixels, coords, ("band", "y", "x"), name, attrs | ({"dpi": dpi} if dpi else {}))
     sheet.rio.write_transform(transform, inplace=True)
-    return sheet.rio.write_crs(crs, inplace=True) if crs else sheet
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* lost in conversion to CF")  # the WKT, which is what is read, is whole
+        return sheet.rio.write_crs(crs, inplace=True) if crs else sheet

@@ -14,6 +14,7 @@ from torch import nn
 
 from mapkit.errors import ArgumentError
 from mapkit.training.devices import best_precision
+from mapkit.training.muon import ConvMuon
 
 _log = logging.getLogger(__name__)
 _CHECKS = (0.4, 0.6, 0.8, 0.9)  # shares of the budget at which to validate, besides the end
@@ -53,6 +54,18 @@ class Optimization:
     learning_rate: float
     weight_decay: float
     clip: float = 1.0
+    muon: bool = False
+
+    def optimizers(self, parameters: list[nn.Parameter]) -> list[torch.optim.Optimizer]:
+        """Share the parameters out. Biases and norms do not decay."""
+        kernels = [p for p in parameters if self.muon and p.ndim == 4 and len(p) >= 16 and p.shape[1] > 3]
+        rest = [p for p in parameters if not any(p is kernel for kernel in kernels)]
+        groups = [
+            {"params": [p for p in rest if p.ndim > 1], "weight_decay": self.weight_decay},
+            {"params": [p for p in rest if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        adam = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        return [adam, ConvMuon(kernels, self.weight_decay)] if kernels else [adam]
 
 
 @dataclass(frozen=True)
@@ -83,11 +96,7 @@ def fit(
     """
     objective.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     parameters = list(objective.parameters())
-    groups = [
-        {"params": [p for p in parameters if p.ndim > 1], "weight_decay": optimization.weight_decay},
-        {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
-    ]
-    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+    optimizers = optimization.optimizers(parameters)
     best = _Best(objective, held_out, device)
     checks, step, mean_loss, interrupted = list(_CHECKS), 0, math.nan, False
     since = time.monotonic()
@@ -96,14 +105,15 @@ def fit(
             if checks and progress >= checks[0]:
                 checks = [check for check in checks if check > progress]
                 best.consider()
-            for group in optimizer.param_groups:
+            for group in (group for optimizer in optimizers for group in optimizer.param_groups):
                 group["lr"] = optimization.learning_rate * min(0.1 + progress / _WARM_UP, 1 - progress)
             with best_precision(device):
                 loss = objective(next(batches), progress)
-            optimizer.zero_grad()
             loss.backward()
             nn.utils.clip_grad_norm_(parameters, optimization.clip, error_if_nonfinite=True, foreach=True)
-            optimizer.step()
+            for optimizer in optimizers:
+                optimizer.step()
+                optimizer.zero_grad()
             step += 1
             mean_loss = loss.item() if step == 1 else mean_loss + (loss.item() - mean_loss) / min(step, 50)
             callback(Report(step, progress, mean_loss, best.score, best.threshold))

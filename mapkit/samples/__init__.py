@@ -1,0 +1,5 @@
+"""Seeded synthetic sheets with their truth, for tests, tutorials and the demo."""
+
+from mapkit.samples.topographic_sheet import Sample, topographic
+
+__all__ = ["Sample", "topographic"]

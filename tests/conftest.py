@@ -1,0 +1,24 @@
+import pytest
+from hypothesis import settings
+
+import mapkit
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def taught():
+    return mapkit.samples.topographic(seed=3, size=1536, georeferenced=False)
+
+
+@pytest.fixture(scope="session")
+def unseen():
+    return mapkit.samples.topographic(seed=4, size=1280)
+
+
+@pytest.fixture(scope="session")
+def model(taught):
+    """Streams and railroads, learned from the misaligned guide alone."""
+    labels = mapkit.lines.align(taught.sheet, taught.only("stream", "railroad").guide)
+    return mapkit.lines.train([(taught.sheet, labels)], steps=900)
