@@ -9,6 +9,7 @@ import geopandas as gpd
 import xarray as xr
 from torch import nn
 
+from mapkit.errors import ArgumentError
 from mapkit.files import PathLike
 from mapkit.training.model_file import digest, write_model
 
@@ -27,7 +28,7 @@ class Model(abc.ABC):
     threshold
         The confidence below which it reports nothing.
     training
-        How training went: steps, the last loss and the held-out score.
+        How training went: its `steps`, its held-out `score`, and whether it was `interrupted`.
     """
 
     kind: ClassVar[str]
@@ -55,6 +56,14 @@ class Model(abc.ABC):
     def name(self) -> str:
         """What results carry in their `model` column: the kind, the preset and a hash of the weights."""
         return f"{self.kind}-{self.preset.name}@{digest(self.network.state_dict())[:8]}"
+
+    def inherit(self, parent: "Model") -> None:
+        """Copy another model's weights. Its classes must come first here; further ones stay untrained."""
+        if parent.preset.network != self.preset.network:
+            raise ArgumentError(f"start is a {parent.preset.name!r} network, unlike this preset's. Leave preset= out.")
+        own = self.network.state_dict()
+        for name, weights in parent.network.state_dict().items():
+            own[name][tuple(map(slice, weights.shape))] = weights
 
     def save(self, path: PathLike) -> None:
         """Write the model to one ``.safetensors`` file, which `mapkit.load_model` opens."""

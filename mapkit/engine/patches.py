@@ -11,6 +11,7 @@ from affine import Affine
 from rasterio.features import rasterize
 
 from mapkit.engine.examples import Example
+from mapkit.features.selection import line_parts
 from mapkit.sheets.blocks import Block, cut_blocks, map_blocks
 
 _CORE = 1024
@@ -58,13 +59,12 @@ def read_patches(examples: Sequence[Example], halo: int, rng: np.random.Generato
 
 def _dots(shapes: np.ndarray, area: shapely.Geometry) -> np.ndarray:
     """Spread points evenly along the shapes' lines and outlines, inside the area."""
-    clipped = shapely.clip_by_rect(shapes, *area.bounds)
-    traced, _ = shapely.get_parts(np.where(shapely.area(clipped) > 0, shapely.boundary(clipped), clipped), True)
+    outlines = np.where(shapely.area(shapes) > 0, shapely.boundary(shapes), shapes)
+    traced, _ = line_parts(shapely.clip_by_rect(outlines, *area.bounds))
     counts = np.ceil(shapely.length(traced) / _ANCHOR_SPACING).astype(int)
     points = [
         shapely.get_coordinates(line.interpolate((np.arange(count) + 0.5) / count, normalized=True))
         for line, count in zip(traced, counts, strict=True)
-        if count
     ]
     dots = np.vstack([np.empty((0, 2)), *points])
     return dots[shapely.contains_xy(area, *dots.T)]

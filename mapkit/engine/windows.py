@@ -10,10 +10,11 @@ from affine import Affine
 
 from mapkit.engine.examples import Example
 from mapkit.engine.patches import TRUST_STEP, Patch, read_patches
+from mapkit.errors import FeatureError
 
 _HELD_OUT_SHARE = 0.06
 _HELD_OUT_WINDOWS = (3, 64)  # fewer tell nothing, and more cost time
-_NEAR_LABELS, _NEAR_REJECTED = 0.75, 0.12  # shares of the windows; the rest lie anywhere
+_SHARES = (0.75, 0.15, 0.25)  # the odds that a window lies on a label, on a rejected feature, or anywhere
 _BLANK = (255, 255, 255, 0)
 
 
@@ -49,17 +50,17 @@ class WindowSampler:
         self.zooms = [zoom_between(example.frame.dpi, dpi) for example in examples]
         self.patches = read_patches(examples, round(size / min(self.zooms)), self.rng)
         self.held_out = self._hold_out()
-        self._anchors = self._gather("anchors")
-        self._rejected = self._gather("rejected")
-        trusted = [np.argwhere(patch.image[8::16, 8::16, 3])[:, ::-1] * 16.0 + 8 + patch.block.origin for patch in self.patches]
-        self._anywhere = _numbered([dots[patch.block.owns(dots)] for patch, dots in zip(self.patches, trusted, strict=True)])
+        sorts = zip(*((patch.anchors, patch.rejected, _grid(patch)) for patch in self.patches), strict=True)
+        self._pools = [self._trusted(points) for points in sorts]
+        odds = np.cumsum([share * bool(len(pool)) for share, pool in zip(_SHARES, self._pools, strict=True)])
+        if not odds[-1]:
+            raise FeatureError("The labeled area is too small to train on. Label a larger one.")
+        self._odds = odds / odds[-1]
 
     def draw(self) -> Window:
         """Cut one training window."""
         rng, allowed = self.rng, self.augmentation
-        luck = rng.random()
-        pool = self._rejected if luck < _NEAR_REJECTED and len(self._rejected) else self._anchors
-        pool = self._anywhere if luck > _NEAR_LABELS and len(self._anywhere) else pool
+        pool = self._pools[np.searchsorted(self._odds, rng.random())]
         number, *point = pool[rng.integers(len(pool))]
         patch = self.patches[int(number)]
         # Half the windows are not resampled, and so are as sharp as those that extraction sees.
@@ -124,14 +125,13 @@ class WindowSampler:
                     other.image[max(y, 0) : max(y + side, 0), max(x, 0) : max(x + side, 0)] = _BLANK
         return windows
 
-    def _gather(self, name: str) -> np.ndarray:
-        """List the patches' points of one sort, but for those that are held out."""
-        kept = []
-        for patch in self.patches:
-            points = getattr(patch, name)
-            column, row = (points - patch.block.origin).astype(int).T
-            kept.append(points[patch.image[row, column, 3] > 0])
-        return _numbered(kept)
+    def _trusted(self, points: Sequence[np.ndarray]) -> np.ndarray:
+        """Stack each patch's points as (N, 3) patch number, x and y, but for those that are unknown or held out."""
+        rows = []
+        for number, (patch, own) in enumerate(zip(self.patches, points, strict=True)):
+            column, row = (own - patch.block.origin).astype(int).T
+            rows.append(np.insert(own[patch.image[row, column, 3] > 0], 0, number, axis=1))
+        return np.vstack(rows)
 
 
 def zoom_between(scan_dpi: float | None, model_dpi: float | None) -> float:
@@ -140,6 +140,6 @@ def zoom_between(scan_dpi: float | None, model_dpi: float | None) -> float:
     return 1.0 if abs(zoom - 1) < 0.05 else zoom
 
 
-def _numbered(points: list[np.ndarray]) -> np.ndarray:
-    """Stack each patch's points as (N, 3) patch number, x and y."""
-    return np.vstack([np.column_stack([np.full(len(own), number), own]) for number, own in enumerate(points)])
+def _grid(patch: Patch) -> np.ndarray:
+    left, top, right, bottom = patch.block.core
+    return np.mgrid[left:right:24, top:bottom:24].reshape(2, -1).T.astype(float)

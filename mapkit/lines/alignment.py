@@ -25,8 +25,9 @@ from mapkit.features.selection import (
 )
 from mapkit.lines import level_set, profile_alg
 from mapkit.lines.level_set import LevelSet
-from mapkit.lines.placement import POINT_SPACING, Placement, printed_points
+from mapkit.lines.placement import POINT_SPACING, Placement
 from mapkit.lines.shift import find_shift
+from mapkit.lines.stretches import supported_edges
 from mapkit.sheets.face import face_in_pixels
 from mapkit.sheets.frame import Frame, transformed
 
@@ -34,6 +35,7 @@ _log = logging.getLogger(__name__)
 _SEARCH_RANGE = (2, 64)
 _SHIFT_REACH = 5  # times `search`
 _MIN_SHIFT_REACH = 80
+_ENDING, _ENDING_AT_JUNCTION = 11, 6  # in points of full evidence
 _TOUCHING = 0.5  # pixels; a line that ends this near another is joined to it
 
 
@@ -146,8 +148,8 @@ def _checked_search(search: float) -> int:
 def _stretches(network: Network, placed: Placement, face: shapely.Polygon, sheet: shapely.Polygon) -> pd.DataFrame:
     """Cut each source line where `on_map` changes, and at the sheet's edge."""
     edges, in_face = network.edges, shapely.contains_xy(face, *placed.points.T)
-    printed = printed_points(network, placed.evidence * in_face)
-    on_map = printed[edges].all(axis=1) & in_face[edges].any(axis=1)
+    printed = supported_edges(network, placed.evidence * in_face, _ENDING, _ENDING_AT_JUNCTION)
+    on_map = printed & in_face[edges].any(axis=1)
     goes_on = (edges[1:, 0] == edges[:-1, 1]) & (np.diff(network.source) == 0) & (on_map[1:] == on_map[:-1])
     first = np.flatnonzero(np.r_[True, ~goes_on])
     run = np.cumsum(np.r_[0, ~goes_on])

@@ -79,7 +79,8 @@ def _run(path: np.ndarray, first: np.ndarray, terms: tuple, trail: np.ndarray) -
         before, here = trail[step - 1], trail[step]
         for y in range(side):
             row = wide[y, _SLIDE:]
-            up, down, far_up, far_down = before[max(y - 1, 0)], before[min(y + 1, side - 1)], before[max(y - 2, 0)], before[min(y + 2, side - 1)]
+            up, down = before[max(y - 1, 0)], before[min(y + 1, side - 1)]
+            far_up, far_down = before[max(y - 2, 0)], before[min(y + 2, side - 1)]
             for x in range(side):
                 row[x] = max(before[y, x], max(up[x], down[x]) - bending[1], max(far_up[x], far_down[x]) - bending[2])
         gain, (nx, ny) = gains[path[step]], across[path[step]]
@@ -91,7 +92,8 @@ def _run(path: np.ndarray, first: np.ndarray, terms: tuple, trail: np.ndarray) -
             if step < len(path) - 1:  # an end has no direction of its own
                 start = np.float32(radius + 0.5 + (y - radius) * ny - radius * nx)
                 for x in range(side):
-                    here[y, x] += gain[np.uint32(min(max(start + np.float32(x) * nx, np.float32(0)), np.float32(side - 1)))]
+                    sideways = min(max(start + np.float32(x) * nx, np.float32(0)), np.float32(side - 1))
+                    here[y, x] += gain[np.uint32(sideways)]
 
 
 @_compile

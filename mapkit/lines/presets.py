@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from mapkit.engine.windows import Augmentation
+from mapkit.errors import ArgumentError
 from mapkit.networks.two_stage import TwoStageSettings
 from mapkit.training.loop import Optimization
 
@@ -31,3 +32,12 @@ PRESETS = {
         hops=5,
     ),
 }
+
+
+def choose_preset(preset: str | LinePreset) -> LinePreset:
+    """Look a preset up by name, or pass one through."""
+    if isinstance(preset, LinePreset):
+        return preset
+    if preset not in PRESETS:
+        raise ArgumentError(f"preset must be a LinePreset or one of {list(PRESETS)}, not {preset!r}.")
+    return PRESETS[preset]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-P = dict(shrink=0.1, square=True, lo=-1.0, hi=1.5, mid=0.5)
 HALF_WIDTH = 12  # pixels of cross-section on each side of the middle
 ALONG = np.arange(-3.0, 4.0)  # the offsets along the line that a strip is made from
 INKS = np.array([[1, 1, 1], [2, -2, 0], [1, 1, -2]], np.float32) / 3  # lightness, red-green, yellow-blue
-_BACKGROUND_SAMPLES = 6000
+_BACKGROUND_SAMPLES = 4000
+_MIN_SEPARATION = 2.0  # with less, the best that can be learned is noise
 
 
 def _ridge_shapes() -> np.ndarray:
@@ -39,89 +39,86 @@ def describe(pixels: np.ndarray) -> np.ndarray:
     return np.dstack([inks.mean(axis=1), roughness]).astype(np.float16)
 
 
-class Strips:
-    """Described strips of one class of line, with the statistics of the print around it."""
+def cross_sections(strips: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Cut (N, 2 * HALF_WIDTH + 1, 4) cross-sections from described strips, at a sideways offset each."""
+    reach = strips.shape[1] // 2 - HALF_WIDTH
+    first = np.clip(np.rint(offsets).astype(int), -reach, reach) + reach
+    return np.take_along_axis(strips, (first[:, None] + np.arange(2 * HALF_WIDTH + 1))[..., None], axis=1)
 
-    def __init__(self, described: np.ndarray) -> None:
-        self.described = described
-        sample = described[:: len(described) // 2000 + 1].astype(np.float32)
-        self.center = sample.mean(axis=(0, 1))
-        self.scale = sample.std(axis=(0, 1)) + 3  # the floor keeps noise in an unused ink small
-        rng = np.random.default_rng(0)
-        rows = rng.integers(len(described), size=_BACKGROUND_SAMPLES)
-        sections = self.sections(rows, rng.integers(-self.reach, self.reach + 1, _BACKGROUND_SAMPLES))
-        self.mean, self.covariance = sections.mean(axis=0), np.cov(sections.T)
 
-    @property
-    def reach(self) -> int:
-        """The largest sideways offset that has a whole cross-section."""
-        return self.described.shape[1] // 2 - HALF_WIDTH
+class Background:
+    """The statistics of the print around one class of line, as cross-sections show it."""
 
-    def features(self, described: np.ndarray) -> np.ndarray:
-        """Standardize, and add squares so that "more of the same ink" need not mean "more like the line"."""
-        plain = (described.astype(np.float32) - self.center) / self.scale
-        return np.concatenate([plain, np.sqrt(1 + plain**2) * P["square"]], axis=-1)
+    def __init__(self, strips: np.ndarray) -> None:
+        rng, reach = np.random.default_rng(0), strips.shape[1] // 2 - HALF_WIDTH
+        chosen = strips[rng.integers(len(strips), size=_BACKGROUND_SAMPLES)]
+        sections = cross_sections(chosen, rng.integers(-reach, reach + 1, len(chosen))).astype(np.float32)
+        self.center = sections.mean(axis=(0, 1))
+        self.scale = sections.std(axis=(0, 1)) + 3  # the floor keeps the noise of an unused ink small
+        vectors = self.vectors(sections)
+        self.mean, self.covariance = vectors.mean(axis=0), np.cov(vectors.T)
 
-    def across(self, rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """The (N, 2 * HALF_WIDTH + 1, 4) cross-sections of some strips at sideways offsets."""
-        first = np.clip(np.rint(offsets).astype(int), -self.reach, self.reach) + self.reach
-        return self.described[rows[:, None], first[:, None] + np.arange(2 * HALF_WIDTH + 1)]
+    def features(self, strips: np.ndarray) -> np.ndarray:
+        """Standardize, and add magnitudes, so that more of the same ink need not mean more like the line."""
+        plain = (strips.astype(np.float32) - self.center) / self.scale
+        return np.concatenate([plain, np.sqrt(1 + plain**2)], axis=-1)
 
-    def sections(self, rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """Cross-sections as feature vectors, folded about their middle: a guide's direction means nothing."""
-        features = self.features(self.across(rows, offsets))
-        return (features[:, HALF_WIDTH:] + features[:, HALF_WIDTH::-1]).reshape(len(rows), -1)
+    def vectors(self, sections: np.ndarray) -> np.ndarray:
+        """Fold cross-sections about their middle, since a guide's direction means nothing, and flatten them."""
+        features = self.features(sections)
+        return (features[:, HALF_WIDTH:] + features[:, HALF_WIDTH::-1]).reshape(len(sections), -1)
+
+    def unit(self, weights: np.ndarray) -> np.ndarray:
+        """Scale weights so that the background's scores have a spread of 1."""
+        return weights / np.sqrt(weights @ self.covariance @ weights + 1e-2)
 
 
 @dataclass(frozen=True)
 class Profile:
-    """A linear discriminant on folded cross-sections. The line scores `separation` standard deviations above the rest."""
+    """A linear discriminant on cross-sections. The line scores `separation` above the background."""
 
+    background: Background
     weights: np.ndarray
-    separation: float
+    separation: float = 2.0
 
     @classmethod
-    def guesses(cls, strips: Strips) -> Iterator["Profile"]:
+    def guesses(cls, strips: np.ndarray) -> Iterator["Profile"]:
         """Every ridge shape, dark and light, in every ink."""
+        background = Background(strips)
         for ridge in RIDGES[:, HALF_WIDTH:] * np.r_[0.5, np.ones(HALF_WIDTH)]:
-            for ink in np.eye(len(strips.mean) // (HALF_WIDTH + 1))[: len(INKS)]:
-                weights = np.outer(ridge, ink).ravel()
-                weights /= np.sqrt(weights @ strips.covariance @ weights + 1e-2)
-                yield from (cls(weights, 2.0), cls(-weights, 2.0))
+            for ink in np.eye(len(INKS), 2 * strips.shape[2]):
+                weights = background.unit(np.outer(ridge, ink).ravel())
+                yield from (cls(background, weights), cls(background, -weights))
 
-    @classmethod
-    def fit(cls, strips: Strips, rows: np.ndarray, offsets: np.ndarray) -> "Profile":
-        """Learn to tell the cross-sections at `offsets` from all the others."""
-        difference = strips.sections(rows, offsets).mean(axis=0) - strips.mean
-        shrinkage = P["shrink"] + 30 / len(rows)
-        weights = np.linalg.solve(strips.covariance + shrinkage * np.eye(len(difference)), difference)
-        weights /= np.sqrt(weights @ strips.covariance @ weights + 1e-2)
-        return cls(weights, float(weights @ difference))
+    def refit(self, sections: np.ndarray) -> "Profile":
+        """Learn to tell these cross-sections from the background."""
+        background = self.background
+        difference = background.vectors(sections).mean(axis=0) - background.mean
+        shrinkage = (0.3 + 30 / len(sections)) * np.eye(len(difference))
+        weights = background.unit(np.linalg.solve(background.covariance + shrinkage, difference))
+        return Profile(background, weights, float(weights @ difference))
 
-    def deviations(self, strips: Strips, rows: np.ndarray) -> np.ndarray:
-        """Score every sideways offset of some strips, in standard deviations of the print around."""
+    def evidence(self, strips: np.ndarray) -> np.ndarray:
+        """Score each sideways offset: -1 for background, 1 for the line. A cap keeps bold lettering from winning."""
         half = self.weights.reshape(HALF_WIDTH + 1, -1)
         kernel = np.vstack([half[:0:-1], 2 * half[:1], half[1:]]).astype(np.float32)
         scores = []
-        for some in np.array_split(rows, len(rows) // 4096 + 1):
-            by_tap = sliding_window_view(strips.features(strips.described[some]) @ kernel.T, len(kernel), axis=1)
+        for some in np.array_split(strips, len(strips) // 4096 + 1):
+            by_tap = sliding_window_view(self.background.features(some) @ kernel.T, len(kernel), axis=1)
             scores.append(np.trace(by_tap, axis1=2, axis2=3))
-        return np.vstack(scores) - np.float32(self.weights @ strips.mean)
-
-    def evidence(self, strips: Strips, rows: np.ndarray) -> np.ndarray:
-        """Score every offset from about -1 (background) to 1 (the line). The cap keeps bold lettering from winning."""
-        typical = max(self.separation, 1.5)
-        return np.clip(2 * self.deviations(strips, rows) / typical - 1, P["lo"], P["hi"])
+        above = np.vstack(scores) - np.float32(self.weights @ self.background.mean)
+        return np.clip(2 * above / max(self.separation, _MIN_SEPARATION) - 1, -1, 1.5)
 
 
-def printed_widths(sections: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    """Measure, for each of `count` groups of cross-sections, the span that differs from the paper beside it."""
+def printed_widths(sections: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    """Measure the span that differs from the paper beside it. Cross-sections of one line share a width."""
     inks = sections[..., : len(INKS)].astype(np.float32)
-    sums = np.tile(20 * inks.mean(axis=0), (count, 1, 1))  # a short stretch leans on the class's mean
+    _, groups = np.unique(lines, return_inverse=True)
+    sums = np.tile(20 * inks.mean(axis=0), (groups.max() + 1, 1, 1))  # a short stretch leans on the class's mean
     np.add.at(sums, groups, inks)
     folded = sums[:, HALF_WIDTH:] + sums[:, HALF_WIDTH::-1]
     contrast = np.linalg.norm(folded - folded[:, -3:].mean(axis=1, keepdims=True), axis=2)
     half = contrast.max(axis=1, keepdims=True) / 2
     last = np.minimum(HALF_WIDTH - (contrast >= half)[:, ::-1].argmax(axis=1), HALF_WIDTH - 1)[:, None]
     inner, outer = (np.take_along_axis(contrast, last + step, axis=1) for step in (0, 1))
-    return 2 * (last + np.clip((inner - half) / np.maximum(inner - outer, 1e-6), 0.01, 1))[:, 0]
+    return 2 * (last + np.clip((inner - half) / np.maximum(inner - outer, 1e-6), 0.01, 1))[groups, 0]

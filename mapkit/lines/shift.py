@@ -13,7 +13,8 @@ from mapkit.features.network import Network
 from mapkit.lines.profile import HALF_WIDTH, INKS, RIDGES
 from mapkit.lines.strips import normals, read_strips
 
-P = dict(voters=160, slack=7, near=0.8, flat=0.1)
+_VOTERS = 160
+_SLACK = 7  # pixels across within which a piece takes its best ridge
 _PIECE = 24  # pixels of guide to a vote
 _CELL = 8  # pixels along the line that are averaged into one
 _SURE = 3.0  # the sharpness that a shift past `search` must have
@@ -28,16 +29,15 @@ def find_shift(sheet: xr.DataArray, network: Network, classes: np.ndarray, searc
     steps = np.arange(-(reach // _STEP), reach // _STEP + 1) * _STEP
     shifts = np.stack(np.meshgrid(steps, steps), axis=2)
     distance = np.linalg.norm(shifts, axis=2)
-    doubt = 1 - (1 - P["near"]) * np.clip(distance / search - 0.5, 0, 1) - 0.03 * distance / reach
+    doubt = 1 - 0.2 * np.clip(distance / search - 0.5, 0, 1) - 0.03 * distance / reach
     total = np.zeros(distance.shape)
     for name in np.unique(classes[network.source]):
         tallies = _tally(sheet, network.subset(classes[network.source] == name), shifts)
         tallies -= gaussian_filter(tallies, (12, 12, 0), mode="reflect")  # dense print nearby is no evidence
-        sharpness = tallies / (tallies.std(axis=(0, 1)) + P["flat"])
+        sharpness = tallies / (tallies.std(axis=(0, 1)) + 0.1)  # the floor discounts rare inks
         best = sharpness[..., (sharpness * doubt[..., None]).max(axis=(0, 1)).argmax()]
         total += best * best.max()
     score = total * doubt - 1e-6 * distance
-    P['z']=best.max()
     if total.flat[score.argmax()] < _SURE**2:
         score[distance > search] = -np.inf
     return shifts[np.unravel_index(score.argmax(), score.shape)].astype(float)
@@ -50,7 +50,7 @@ def _tally(sheet: xr.DataArray, network: Network, shifts: np.ndarray) -> np.ndar
     middles = (starts + stops) / 2
     inside = ((middles >= 0) & (middles < sheet.shape[:0:-1])).all(axis=1)
     merit = np.minimum(pieces.lengths / _PIECE, 0.7) + inside + 0.1 * np.random.default_rng(0).random(len(middles))
-    voters = np.argsort(-merit)[: P["voters"]]
+    voters = np.argsort(-merit)[: _VOTERS]
     across = (stops - starts)[voters] @ np.array([[0, 1], [-1, 0]]) / np.maximum(pieces.lengths[voters, None], 1e-9)
 
     cells = int(np.ceil(shifts.max() * np.sqrt(2) / _CELL)) + 1
@@ -63,7 +63,7 @@ def _tally(sheet: xr.DataArray, network: Network, shifts: np.ndarray) -> np.ndar
     for strip, normal, length in zip(strips, across, pieces.lengths[voters], strict=True):
         responses = _responses(strip) / scales.astype(np.float32)
         # The guide bends a little differently from the print, so a piece takes the best ridge nearby.
-        votes = np.dstack([cv2.dilate(sign * responses, np.ones((1, P["slack"]), np.uint8)) for sign in (1, -1)])
+        votes = np.dstack([cv2.dilate(sign * responses, np.ones((1, _SLACK), np.uint8)) for sign in (1, -1)])
         votes = np.clip(votes, 0, 3, out=votes) * np.float32(length / _PIECE)
         row = np.rint(shifts @ [-normal[1], normal[0]] / _CELL).astype(int) + cells
         tallies += votes[row, np.rint(shifts @ normal).astype(int) + reach]

@@ -27,6 +27,5 @@ def skeleton_network(mask: np.ndarray) -> Network:
 def skeleton_lines(mask: np.ndarray, scale: float = 1) -> np.ndarray:
     """Trace a mask whose cells are `scale` pixels wide, with the same pruning that the decoder's lines get."""
     thin = skeleton_network(mask)
-    area = shapely.box(0, 0, mask.shape[1] * scale, mask.shape[0] * scale)
-    network = prune(Network(thin.points * scale, thin.edges, thin.source), area, unit=1)
+    network = prune(Network(thin.points * scale, thin.edges, thin.source), np.full(len(thin.edges), 0.5), unit=1)
     return shapely.simplify(network.chains().lines(network.points), scale)

@@ -43,7 +43,8 @@ def read_strips(
     _, height, width = sheet.shape
     homes = np.clip(points, 0, [width - 0.5, height - 0.5])
     halo = int(np.hypot(reach, np.abs(along).max())) + 2
-    blocks = cut_blocks(height, width, _BLOCK, halo, touching=shapely.points(np.unique(np.floor(homes / 16), axis=0) * 16 + 0.25))
+    used = shapely.points(np.unique(homes // _BLOCK, axis=0) * _BLOCK + 0.5)
+    blocks = cut_blocks(height, width, _BLOCK, halo, touching=used)
     found = map_blocks(partial(_sample, homes, points, across, reach, along, reduce), sheet, blocks)
     index, strips = (np.concatenate(parts) for parts in zip(*found, strict=True))
     return strips[np.argsort(index)]

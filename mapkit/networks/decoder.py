@@ -93,19 +93,21 @@ class TokenAttention(nn.Module):
 
     def forward(self, tokens: Tensor, around: Neighborhoods | None) -> Tensor:
         """Update (B, Q + 1, C) tokens or, with neighborhoods, (B, 2 Q, C). Node tokens come first."""
-        queries, sources, mask = self.to_query(tokens), self.to_key_value(tokens), None
-        if around is not None:
-            nodes, edges = sources.chunk(2, 1)
-            sources = torch.cat([pick(nodes, around.index) + around.placement, edges[:, :, None]], 2).flatten(0, 1)
-            queries = torch.stack(queries.chunk(2, 1), 2).flatten(0, 1)
-            mask = F.pad(around.real, (0, 1), value=True).flatten(0, 1)[:, None, None]
-        query, key, value = (
-            part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in (queries, *sources.chunk(2, 2))
-        )
-        mixed = F.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).flatten(2)
-        if around is not None:
-            mixed = mixed.unflatten(0, (len(tokens), -1)).transpose(1, 2).flatten(1, 2)
-        return self.to_output(mixed)
+        queries, sources = self.to_query(tokens), self.to_key_value(tokens)
+        if around is None:
+            split = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in (queries, *sources.chunk(2, 2)))
+            return self.to_output(F.scaled_dot_product_attention(*split).transpose(1, 2).flatten(2))
+
+        # Written out, because torch's attention is slow on thousands of tiny windows.
+        nodes, edges = sources.chunk(2, 1)
+        seen = torch.cat([pick(nodes, around.index) + around.placement, edges[:, :, None]], 2)
+        keys, values = (part[:, None] for part in seen.chunk(2, 3))  # (B, 1, Q, K + 1, C)
+        width = keys.shape[-1] // self.heads
+        of_head = torch.eye(self.heads, device=tokens.device).repeat_interleave(width, 0)  # (C, heads)
+        scores = (queries.unflatten(1, (2, -1))[:, :, :, None] * keys) @ (of_head * width**-0.5)
+        hidden = F.pad(~around.real, (0, 1))[:, None, :, :, None]
+        shares = scores.masked_fill(hidden, -math.inf).softmax(3)
+        return self.to_output(((shares @ of_head.T) * values).sum(3).flatten(1, 2))
 
 
 class DecoderLayer(nn.Module):

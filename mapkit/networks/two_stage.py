@@ -85,13 +85,18 @@ class TwoStageLDTR(nn.Module):
         ]
         self.decoder = GraphDecoder(layers, width, classes=1, clues=_CHORD_SAMPLES + fine + 3)
         with torch.no_grad():
-            self.get_parameter("to_maps.bias")[: classes * 4] = -3  # lines are rare
+            self.get_parameter("to_maps.bias").view(classes, 2, 4)[:, 0] = -3  # lines are rare
+            # Until it is trained the decoder changes nothing, so an interrupted run still gives a usable model.
+            for head in (self.decoder.edge_head, self.decoder.position_head):
+                for parameter in head[-1].parameters():
+                    parameter.zero_()
             self.class_tokens.weight.mul_(0.1)
 
     def forward(self, images: Tensor) -> Dense:
         """Run the dense stage on (B, H, W, 3) uint8 images whose sides are multiples of `stride`."""
         levels = self.trunk(images)
-        presence, centrality = F.pixel_shuffle(self.to_maps(levels[0]).contiguous(), 2).float().chunk(2, 1)
+        maps = F.pixel_shuffle(self.to_maps(levels[0]).contiguous(), 2).float()
+        presence, centrality = maps.unflatten(1, (-1, 2)).unbind(2)
         return Dense(presence, centrality, [narrow(level) for narrow, level in zip(self.to_memory, levels, strict=True)])
 
     def propose(self, heat: Tensor, most: int | None = None) -> Peaks:
@@ -124,9 +129,9 @@ class TwoStageLDTR(nn.Module):
             steps = torch.linspace(0, 1, _CHORD_SAMPLES, device=device)[:, None]
             chord = _read_heat(heat, layer[both[:, 0]], torch.lerp(start[:, None], stop[:, None], steps))
             clues = chord, at_middles.repeat(2, 1), self._describe(stop - start)
-            edge_logits = self.decoder.edge_logits(tokens, edge_tokens, both, *clues).view(2, len(pairs))
+            edge_logits = self.decoder.edge_logits(tokens, edge_tokens, both, *clues) + 2 * chord.amin(1)
             refined = points + self.decoder.position_head(tokens)
-            return Graph(peaks, tokens, self.decoder.node_head(tokens)[..., 0], refined, pairs, edge_logits)
+            return Graph(peaks, tokens, self.decoder.node_head(tokens)[..., 0], refined, pairs, edge_logits.view(2, len(pairs)))
 
     def _describe(self, steps: Tensor) -> Tensor:
         """Give (..., 2) steps as a direction and a length."""

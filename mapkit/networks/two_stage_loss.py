@@ -17,7 +17,7 @@ _NEAR = 4.0  # pixels from a label within which a line is present
 _FAR = 8.0
 _MATCH = 5.0
 _RIDGE_WIDTH = 2.0
-_MOST_NODES = 96
+_MOST_NODES = 64
 _DECODER_STARTS = float(os.environ.get("DS", 0.25))  # of the budget; before that the peaks are noise
 _WEIGHTS = GraphLossWeights(node=0.05, position=0.02, edge=0.15, hop=0.05)
 _THRESHOLDS = np.linspace(0.2, 0.8, 13)
@@ -26,23 +26,24 @@ _THRESHOLDS = np.linspace(0.2, 0.8, 13)
 class TwoStageObjective(nn.Module):
     """The network's loss. It also learns what share of each class's lines have labels."""
 
-    def __init__(self, network: TwoStageLDTR, hops: int) -> None:
+    def __init__(self, network: TwoStageLDTR, hops: int, warm: bool) -> None:
         super().__init__()
         self.network, self.hops = network, hops
+        self.decoder_starts = 0 if warm else _DECODER_STARTS
         self.share_logits = nn.Parameter(torch.zeros(network.class_tokens.num_embeddings))
 
     def forward(self, batch: LineBatch, progress: float) -> Tensor:
         """Return the loss, at `progress` from 0 to 1 through training."""
         dense = self.network(self._tensor(batch.images))
         distances, trust = self._tensor(batch.distances(_FAR)), self._tensor(batch.trust)
-        share = self._labeled_share(distances, trust)
+        share = self._label_chance(distances, trust)
         present = (_NEAR + 1 - distances).mul_(0.5).clamp_(0, 1)
         central = (distances / _RIDGE_WIDTH).square_().mul_(-0.5).exp_()
         known = trust != UNKNOWN
         presence_loss = weighted_mean(incomplete_cross_entropy(dense.presence, present, share), known)
         central_loss = F.binary_cross_entropy_with_logits(dense.centrality, central, reduction="none")
         loss = presence_loss + 0.2 * weighted_mean(central_loss, known & (distances < _FAR))
-        if progress < _DECODER_STARTS:
+        if progress < self.decoder_starts:
             return loss
         with torch.autocast(loss.device.type, enabled=False):
             return loss + self._graph_loss(batch, self._decode(dense), share.flatten(), known.flatten())
@@ -59,13 +60,17 @@ class TwoStageObjective(nn.Module):
         # The curve is flat and noisy near its top, so take the middle of that plateau.
         return float(scores.max()), float(_THRESHOLDS[scores >= 0.98 * scores.max()].mean())
 
+    def labeled_share(self) -> Tensor:
+        """The estimate, for each class, of the share of its lines that have labels."""
+        return (4 * self.share_logits).sigmoid() * 0.8 + 0.15
+
     def _decode(self, dense: Dense) -> Graph:
         heat = dense.heat()
         return self.network.connect(dense, heat, self.network.propose(heat, _MOST_NODES if self.training else None))
 
-    def _labeled_share(self, distances: Tensor, trust: Tensor) -> Tensor:
+    def _label_chance(self, distances: Tensor, trust: Tensor) -> Tensor:
         """The chance, at each cell, that a line there would have a label."""
-        share = (4 * self.share_logits).sigmoid()[:, None, None] * 0.8 + 0.15
+        share = self.labeled_share()[:, None, None]
         if "SHARE" in os.environ: share = share * 0 + float(os.environ["SHARE"])
         # A window with no label at all may lie outside the ground that the guide covers.
         share = share * torch.where(distances.amin((2, 3), keepdim=True) < _FAR, 1.0, 0.5)

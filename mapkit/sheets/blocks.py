@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -75,7 +76,7 @@ def map_blocks(
             [[_cut(band[row, column], ys, xs) for column, xs in columns] for row, ys in rows] for band in chunks
         ]
         tasks.append(call(shared, parts, dask.delayed(block, pure=False, traverse=False)))
-    with TqdmCallback(tqdm_class=tqdm, desc=progress, disable=progress is None, delay=1, leave=False):
+    with TqdmCallback(tqdm_class=tqdm, desc=progress, delay=1, leave=False) if progress else nullcontext():
         return list(dask.compute(*tasks, **scheduler_options))
 
 
