@@ -37,7 +37,7 @@ class Model(abc.ABC):
         self.preset, self.classes, self.dpi = preset, tuple(classes), dpi
         self.threshold = 0.5
         self.training: dict[str, Any] = {}
-        self.network = self._build_network()
+        self.network: Any = self._build_network()
 
     @abc.abstractmethod
     def extract(self, sheet: xr.DataArray, within: Any = None) -> gpd.GeoDataFrame:

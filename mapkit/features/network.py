@@ -96,6 +96,11 @@ class Network:
         """Keep some edges, and every point."""
         return Network(self.points, self.edges[keep], self.source[keep])
 
+    def without_repeats(self) -> "Network":
+        """Keep one of each set of edges between the same two points."""
+        _, first = np.unique(np.sort(self.edges, axis=1), axis=0, return_index=True)
+        return self.subset(np.sort(first))
+
     def chains(self, by: np.ndarray | None = None) -> Chains:
         """Split at junctions and ends, and also wherever the edges' value in `by` changes.
 
@@ -110,7 +115,7 @@ class Network:
         """Put points evenly, at most `spacing` apart, between the junctions and ends of the source lines."""
         chains = self.chains(by=self.source)
         if not len(chains):
-            return self
+            return Network(self.points[:0], self.edges, self.source)
         kept, ends = np.unique(chains.ends, return_inverse=True)
         ends = ends.reshape(-1, 2)
         lengths = chains.total(self.lengths)

@@ -11,11 +11,11 @@ from mapkit.engine.examples import Example
 from mapkit.engine.windows import Window
 from mapkit.features.network import Network
 from mapkit.features.selection import line_parts
-from mapkit.networks.line_batch import INCOMPLETE, UNKNOWN, LineBatch
+from mapkit.networks.line_batch import INCOMPLETE, UNKNOWN, Graphs, LineBatch
 
 _SPACING = 3.0
 _MARGIN = 12  # pixels of line kept beyond a window, for paths that leave it briefly
-_TOUCHING = 1.5
+_TOUCHING = 1.5  # labels drawn by hand do not meet exactly
 
 
 @dataclass(frozen=True)
@@ -27,38 +27,54 @@ class _Truth:
 
     @classmethod
     def of(cls, example: Example, name: str) -> "_Truth":
-        lines, _ = line_parts(shapely.clip_by_rect(example.shapes[example.classes == name], *example.frame.box.bounds))
-        network = Network.from_lines(lines, _TOUCHING).resampled(_SPACING)
-        _, once = np.unique(np.sort(network.edges, axis=1), axis=0, return_index=True)
-        network = network.subset(once)
+        shapes = shapely.clip_by_rect(example.shapes[example.classes == name], *example.frame.box.bounds)
+        network = Network.from_lines(line_parts(shapes)[0], _TOUCHING).resampled(_SPACING).without_repeats()
         return cls(network, KDTree(network.points[network.edges[:, 0]]))
 
-    def seen_in(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    def seen_in(self, window: Window) -> Network:
         size, move = len(window.image), window.transform
         radius = (size / np.sqrt(2) + _MARGIN) / np.sqrt(abs(move.determinant))
         near = np.array(self.tree.query_ball_point(~move @ (size / 2, size / 2), radius), int)
         used, edges = np.unique(self.network.edges[near], return_inverse=True)
-        return np.column_stack(move @ tuple(self.network.points[used].T)), edges.reshape(-1, 2)
+        x, y = self.network.points[used].T
+        return Network(np.column_stack(move @ (x, y)), edges.reshape(-1, 2), np.zeros(len(near), int))
 
 
 class Batcher:
-    """Turns lists of windows into batches."""
+    """Turns lists of windows into batches. With a `node_spacing`, they also hold graphs for node tokens."""
 
-    def __init__(self, examples: Sequence[Example], classes: Sequence[str]) -> None:
+    def __init__(self, examples: Sequence[Example], classes: Sequence[str], node_spacing: float | None) -> None:
         self.truths = [[_Truth.of(example, name) for name in classes] for example in examples]
+        self.node_spacing = node_spacing
         # A sheet whose guide held other classes only says nothing about this one.
-        self.silent = np.array([[len(example.classes) and name not in example.classes for name in classes] for example in examples], bool)
+        self.silent = np.array([np.isin(classes, example.classes, invert=True) for example in examples])
 
     def __call__(self, windows: Sequence[Window]) -> LineBatch:
-        parts = [truth.seen_in(window) for window in windows for truth in self.truths[window.example]]
-        counts = [len(points) for points, _ in parts]
-        starts = np.cumsum([0, *counts])
+        seen = [(truth.seen_in(window), window) for window in windows for truth in self.truths[window.example]]
         trust = np.stack([window.trust for window in windows])[:, None]
         silent = self.silent[[window.example for window in windows]][:, :, None, None]
         return LineBatch(
             images=np.stack([window.image for window in windows]),
             trust=np.where(silent & (trust == INCOMPLETE), np.uint8(UNKNOWN), trust),
-            points=np.vstack([points for points, _ in parts]),
-            layer=np.repeat(np.arange(len(parts)), counts),
-            edges=np.vstack([edges + start for (_, edges), start in zip(parts, starts, strict=False)]),
+            lines=_stacked([network for network, _ in seen]),
+            nodes=_stacked([_sparse(*pair, self.node_spacing) for pair in seen]) if self.node_spacing else None,
         )
+
+
+def _sparse(network: Network, window: Window, spacing: float) -> Network:
+    """Keep what the window shows, with nodes at its ends and junctions and evenly between them."""
+    cells = np.floor(network.points / 2).astype(int)
+    shown = ((cells >= 0) & (cells < len(window.trust))).all(axis=1)
+    shown[shown] = window.trust[cells[shown, 1], cells[shown, 0]] != UNKNOWN
+    inside = network.subset(shown[network.edges].all(axis=1))
+    return inside.resampled(spacing).without_repeats()
+
+
+def _stacked(networks: list[Network]) -> Graphs:
+    counts = [len(network.points) for network in networks]
+    starts = np.cumsum([0, *counts])
+    return Graphs(
+        points=np.vstack([network.points for network in networks]),
+        layer=np.repeat(np.arange(len(networks)), counts),
+        edges=np.vstack([network.edges + start for network, start in zip(networks, starts, strict=False)]),
+    )

@@ -1,4 +1,4 @@
-"""Scored edges between candidate nodes, and how those of many blocks become one graph."""
+"""Scored edges between candidate nodes, and how those of many windows or blocks become one graph."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,29 +11,50 @@ _APART = 1e7  # pixels; keeps classes from snapping to each other
 
 @dataclass(frozen=True)
 class Candidates:
-    """(N, 2) `points` with their `classes`, and (E, 2) `edges` with their `strength` from 0 to 1.
-
-    A block also reports nodes in its halo, which are not `owned`, so that its edges can cross over.
-    """
+    """(N, 2) `points` with their `classes`, and (E, 2) `edges` with their `strength` from 0 to 1."""
 
     points: np.ndarray
     classes: np.ndarray
-    owned: np.ndarray
     edges: np.ndarray
     strength: np.ndarray
 
+    @classmethod
+    def stack(cls, parts: Sequence["Candidates"]) -> "Candidates":
+        """Put graphs side by side in one, joining nothing."""
+        starts = np.cumsum([0, *(len(part.points) for part in parts)])
+        return cls(
+            np.vstack([part.points for part in parts]),
+            np.concatenate([part.classes for part in parts]),
+            np.vstack([part.edges + start for part, start in zip(parts, starts, strict=False)]),
+            np.concatenate([part.strength for part in parts]),
+        )
 
-def join_blocks(blocks: Sequence[Candidates], snap: float) -> Candidates:
-    """Replace each halo node by the nearest node, within `snap`, that some block owns."""
-    points, classes, owned, strength = (
-        np.concatenate([getattr(block, name) for block in blocks]) for name in ("points", "classes", "owned", "strength")
-    )
-    starts = np.cumsum([0, *(len(block.points) for block in blocks)])
-    edges = np.vstack([block.edges + start for block, start in zip(blocks, starts, strict=False)])
-    placed = np.column_stack([points, classes * _APART])
-    distances, nearest = KDTree(placed[owned]).query(placed, distance_upper_bound=snap)
-    edges, keep = np.sort(nearest[edges], axis=1), np.isfinite(distances[edges]).all(axis=1)
-    keep &= edges[:, 0] != edges[:, 1]
-    edges, index, counts = np.unique(edges[keep], axis=0, return_inverse=True, return_counts=True)
-    mean_strength = np.bincount(index.ravel(), strength[keep], minlength=len(edges)) / counts
-    return Candidates(points[owned], classes[owned], owned[owned], edges, mean_strength)
+    @property
+    def placed(self) -> np.ndarray:
+        """The points, with a third coordinate that sets the classes far apart."""
+        return np.column_stack([self.points, self.classes * _APART])
+
+    def snapped(self, keep: np.ndarray, reach: float) -> "Candidates":
+        """Keep some nodes, and move each edge to the kept nodes nearest its ends, if they are within `reach`.
+
+        Edges that fall together get their mean strength.
+        """
+        distances, nearest = KDTree(self.placed[keep]).query(self.placed, distance_upper_bound=reach)
+        edges = np.sort(nearest[self.edges], axis=1)
+        whole = np.isfinite(distances[self.edges]).all(axis=1) & (edges[:, 0] != edges[:, 1])
+        count = max(len(nearest), 1)
+        codes, index, copies = np.unique(edges[whole] @ [count, 1], return_inverse=True, return_counts=True)
+        strength = np.bincount(index, self.strength[whole], minlength=len(codes)) / copies
+        return Candidates(self.points[keep], self.classes[keep], np.column_stack(np.divmod(codes, count)), strength)
+
+
+def merge_windows(windows: Sequence[Candidates], merit: np.ndarray, radius: float) -> Candidates:
+    """Merge the graphs of overlapping windows in near-linear time: the best node within `radius` stands for all."""
+    every = Candidates.stack(windows)
+    linked = np.unique(every.edges)
+    neighbors = KDTree(every.placed[linked]).query_ball_point(every.placed[linked], radius)
+    keep, taken = np.zeros(len(every.points), bool), np.zeros(len(linked), bool)
+    for node in np.argsort(-merit[linked], kind="stable"):
+        if not taken[node]:
+            keep[linked[node]] = taken[neighbors[node]] = True
+    return every.snapped(keep, 1.01 * radius)

@@ -16,7 +16,7 @@ from mapkit.features.selection import DEFAULT_LINE_CLASS, line_parts
 from mapkit.lines.batches import Batcher
 from mapkit.lines.model import LineModel
 from mapkit.lines.presets import LinePreset, choose_preset
-from mapkit.networks.two_stage_loss import TwoStageObjective
+from mapkit.networks.one_stage import OneStageSettings
 from mapkit.training.devices import Device, choose_device
 from mapkit.training.loop import Budget, fit, reproducible
 
@@ -44,7 +44,8 @@ def train(
         ``(sheet, labels, labeled_area)``, where every line in that area is labeled and nothing
         outside it is used. A `label` column names the classes.
     preset
-        ``"fast"`` by default, or that of `start`.
+        ``"fast"``, ``"paper"``, ``"deeplab"``, or one of `PRESETS` with changes. By default it is
+        ``"fast"``, or that of `start`.
     minutes, steps
         Training stops at whichever comes first, by default after five minutes. With `steps`, the
         same `seed` gives the same weights. An interrupt stops it too, and still returns a model.
@@ -68,15 +69,13 @@ def train(
     with reproducible(seed):
         model = _new_model(settings, prepared, start)
         sampler = WindowSampler(prepared, settings.window, model.dpi, settings.augmentation, seed)
-        batcher, size = Batcher(prepared, model.classes), settings.batch
+        node_spacing = settings.network.node_spacing if isinstance(settings.network, OneStageSettings) else None
+        batcher, size = Batcher(prepared, model.classes, node_spacing), settings.batch
         batches = (batcher([sampler.draw() for _ in range(size)]) for _ in itertools.count())
         held_out = [batcher(sampler.held_out[at : at + size]) for at in range(0, len(sampler.held_out), size)]
-        import os
-        if os.environ.get("DS")=="1": held_out=[]
-        objective = TwoStageObjective(model.network, settings.hops, warm=start is not None)
+        objective = settings.architecture.objective(model.network, start is not None)
         with training_bar(callback) as report:
             last = fit(objective, batches, held_out, budget, optimization, where, report)
-    print("share", objective.labeled_share())
     model.network.cpu()
     model.threshold = last.threshold
     model.training = {"steps": last.step, "score": last.score, "interrupted": last.interrupted}
@@ -116,4 +115,6 @@ def _new_model(preset: LinePreset, examples: Sequence[Example], start: LineModel
     model = LineModel(preset, classes, dpi)
     if start:
         model.inherit(start)
+    else:
+        model.network.load_pretrained()
     return model

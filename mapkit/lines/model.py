@@ -1,30 +1,28 @@
 """The line model: a sheet in, a network of lines out."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
-import shapely
 import torch
 import xarray as xr
+from torch import nn
 
 from mapkit.engine.extraction import Tiling, View, map_views, search_area
 from mapkit.engine.model import Model
-from mapkit.engine.windows import Augmentation, zoom_between
+from mapkit.engine.windows import zoom_between
+from mapkit.errors import ArgumentError
 from mapkit.features.results import line_results
-from mapkit.features.selection import line_parts
-from mapkit.lines.candidates import Candidates, join_blocks
+from mapkit.lines.candidates import Candidates
 from mapkit.lines.presets import LinePreset
 from mapkit.lines.tracing import trace
 from mapkit.networks.trunk import folded
-from mapkit.networks.two_stage import TwoStageLDTR, TwoStageSettings
 from mapkit.sheets.frame import Frame
-from mapkit.training.devices import Device, best_precision, choose_device
-from mapkit.training.loop import Optimization
+from mapkit.training.devices import Device, choose_device
 
-_TILING = Tiling(size=1024, halo=64, stride=TwoStageLDTR.stride)
-_HOPELESS = 0.02  # edges less likely than this are dropped within their block
+_TILING = Tiling(size=1024, halo=64, stride=16)
 
 
 class LineModel(Model):
@@ -32,38 +30,39 @@ class LineModel(Model):
 
     kind = "lines"
     preset: LinePreset
-    network: TwoStageLDTR
 
     def extract(self, sheet: xr.DataArray, within: Any = None, device: Device = None) -> gpd.GeoDataFrame:
+        """Trace a sheet's lines, from junction to junction. Lines that meet share a vertex.
+
+        `within` is where to look: polygons, by default the map face. To find more or fewer
+        lines, change the model's `threshold`.
+        """
+        if not 0 < self.threshold < 1:
+            raise ArgumentError(f"The model's threshold must lie between 0 and 1, not {self.threshold}.")
         frame, area = Frame.of(sheet), search_area(sheet, within)
         zoom = zoom_between(frame.dpi, self.dpi)
-        predict = partial(_predict, folded(self.network).to(choose_device(device), memory_format=torch.channels_last))
-        candidates = join_blocks(map_views(predict, sheet, area, zoom, _TILING), self.preset.network.node_spacing / zoom)
+        network = folded(self.network).to(choose_device(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
+        predict = partial(self.preset.architecture.predict, network, self.preset.window, self.threshold)
+        blocks, owned = zip(*map_views(partial(_claim, predict), sheet, area, zoom, _TILING), strict=True)
+        candidates = Candidates.stack(blocks).snapped(np.concatenate(owned), 1.5 * self.preset.network.node_spacing / zoom)
         self._last = candidates
-        lines, classes, confidence = trace(candidates, self.threshold, area, 1 / zoom)
+        lines, classes, confidence = trace(candidates, self.threshold, area, unit=1 / zoom)
         return line_results(lines, [self.classes[index] for index in classes], confidence, frame, self.name)
 
-    def _build_network(self) -> TwoStageLDTR:
-        return TwoStageLDTR(self.preset.network, len(self.classes))
+    def _build_network(self) -> nn.Module:
+        return self.preset.architecture.network(self.preset.network, len(self.classes))
 
     @classmethod
     def _read_preset(cls, settings: dict[str, Any]) -> LinePreset:
-        network = {name: tuple(v) if isinstance(v, list) else v for name, v in settings["network"].items()}
-        parts = {
-            "network": TwoStageSettings(**network),
-            "optimization": Optimization(**settings["optimization"]),
-            "augmentation": Augmentation(**settings["augmentation"]),
-        }
-        return LinePreset(**settings | parts)
+        return LinePreset.from_dict(settings)
 
 
-def _predict(network: TwoStageLDTR, view: View) -> Candidates:
-    device = network.to_token.weight.device
-    with best_precision(device):
-        dense = network(torch.from_numpy(view.image)[None].to(device))
-    heat = dense.heat()
-    graph = network.connect(dense, heat, network.propose(heat))
-    points, strength = view.to_sheet(graph.points[0].cpu().numpy()), graph.edge_probabilities()
-    keep = (strength > _HOPELESS) & view.block.owns(points[graph.pairs].mean(axis=1))
-    owned = view.block.owns(points) & graph.peaks.real[0]
-    return Candidates(points, graph.peaks.classes[0], owned, graph.pairs[keep], strength[keep])
+def _claim(predict: Callable[[View], Candidates], view: View) -> tuple[Candidates, np.ndarray]:
+    """Predict a block, keep the edges whose middles it owns, and tell which nodes it owns.
+
+    An edge may end at a node in the halo; later that end moves to the neighbor's own node.
+    """
+    seen = predict(view)
+    points = view.to_sheet(seen.points)
+    keep = view.block.owns(points[seen.edges].mean(axis=1))
+    return Candidates(points, seen.classes, seen.edges[keep], seen.strength[keep]), view.block.owns(points)

@@ -53,9 +53,8 @@ class _Routes:
 
     @classmethod
     def of(cls, lines: np.ndarray) -> "_Routes":
-        network = Network.from_lines(lines)
-        _, once = np.unique(np.sort(network.edges, axis=1), axis=0, return_index=True)
-        chains = network.subset(np.sort(once)).chains()
+        network = Network.from_lines(lines).without_repeats()
+        chains = network.chains()
         return cls(chains.lines(network.points), np.unique(chains.ends, return_inverse=True)[1].reshape(-1, 2))
 
     def control_points(self, spacing: float) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """LDTR's transformer decoder and heads (Duan 2023, section 4.2.1), shared by its presets."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -36,7 +37,7 @@ class Neighborhoods:
 def mlp(*widths: int) -> nn.Sequential:
     """Linear layers with a ReLU between each two."""
     layers: list[nn.Module] = []
-    for inputs, outputs in zip(widths, widths[1:], strict=False):
+    for inputs, outputs in itertools.pairwise(widths):
         layers += [nn.Linear(inputs, outputs), nn.ReLU(inplace=True)]
     return nn.Sequential(*layers[:-1])
 
@@ -138,6 +139,8 @@ class GraphDecoder(nn.Module):
         self.position_head = mlp(width, width, width, 2)
         self.edge_head = mlp(3 * width + clues, width, width, 1)
         self.hop_head = mlp(2 * width, width, width, 1)
+        for parameter in self.position_head[-1].parameters():  # nodes start at their reference points
+            nn.init.zeros_(parameter)
 
     def forward(
         self, nodes: Tensor, reference: Tensor, memory: Memory, around: Neighborhoods | None = None

@@ -14,37 +14,50 @@ _APART = 1e5  # pixels; keeps different windows and classes from matching each o
 
 
 @dataclass(frozen=True)
-class LineBatch:
-    """B square windows. The true lines are one graph of points a few pixels apart, reaching past the windows."""
+class Graphs:
+    """The graphs of a whole batch as one. A `layer` is ``window * classes + class``."""
 
-    images: np.ndarray  # (B, H, W, 3) uint8
-    trust: np.ndarray  # (B, classes, H / 2, W / 2): what the lack of a label means at each cell
     points: np.ndarray  # (M, 2) pixels
-    layer: np.ndarray  # (M,) window * classes + class
+    layer: np.ndarray  # (M,)
     edges: np.ndarray  # (E, 2)
 
-    def distances(self, limit: float) -> np.ndarray:
-        """Each cell's distance to the nearest line of each class, up to `limit`, shaped like `trust`."""
-        distances = np.full(self.trust.shape, limit, np.float32)
-        layers = distances.reshape(-1, *distances.shape[2:])
-        _draw_distances(layers, self.points[self.edges], self.layer[self.edges[:, 0]], limit)
-        return distances
-
     def match(self, points: np.ndarray, layer: np.ndarray, within: float) -> np.ndarray:
-        """Find the true point nearest to each of (N, 2) `points` in its layer, or -1."""
+        """Find the nearest point to each of (N, 2) `points` in its layer, or -1."""
         distances, index = self._tree.query(np.column_stack([points, layer * _APART]), distance_upper_bound=within)
         return np.where(np.isfinite(distances), index, -1)
 
-    def path_lengths(self, pairs: np.ndarray, limit: float) -> np.ndarray:
-        """Measure along the lines between (E, 2) true points: infinite past `limit`, or for a point -1."""
+    def path_lengths(self, pairs: np.ndarray, limit: float, hops: bool = False) -> np.ndarray:
+        """Measure between (E, 2) points, in pixels or hops: infinite past `limit`, or for a point -1."""
         lengths = np.full(len(pairs), np.inf)
         matched = (pairs >= 0).all(axis=1)
         if matched.any():
             starts, row = np.unique(pairs[matched, 0], return_inverse=True)
             steps = np.linalg.norm(np.diff(self.points[self.edges], axis=1)[:, 0], axis=1) + 1e-6
             graph = sparse.csr_array((steps, tuple(self.edges.T)), shape=(len(self.points),) * 2)
-            lengths[matched] = dijkstra(graph, directed=False, indices=starts, limit=limit)[row, pairs[matched, 1]]
+            table = dijkstra(graph, directed=False, indices=starts, limit=limit, unweighted=hops)
+            lengths[matched] = table[row, pairs[matched, 1]]
         return lengths
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(np.column_stack([self.points, self.layer * _APART]), balanced_tree=False)
+
+
+@dataclass(frozen=True)
+class LineBatch:
+    """B square windows."""
+
+    images: np.ndarray  # (B, H, W, 3) uint8
+    trust: np.ndarray  # (B, classes, H / 2, W / 2): what the lack of a label means at each cell
+    lines: Graphs  # points a few pixels apart, reaching past the windows
+    nodes: Graphs | None = None  # the sparser graph inside the windows that node tokens are matched to
+
+    def distances(self, limit: float) -> np.ndarray:
+        """Each cell's distance to the nearest line of each class, up to `limit`, shaped like `trust`."""
+        distances, lines = np.full(self.trust.shape, limit, np.float32), self.lines
+        layers = distances.reshape(-1, *distances.shape[2:])
+        _draw_distances(layers, lines.points[lines.edges], lines.layer[lines.edges[:, 0]], limit)
+        return distances
 
     def cells(self, points: np.ndarray, layer: np.ndarray) -> np.ndarray:
         """Index a flattened array shaped like `trust` at (N, 2) points."""
@@ -52,9 +65,10 @@ class LineBatch:
         column, row = np.clip(points // 2, 0, side - 1).astype(int).T
         return (layer * side + row) * side + column
 
-    @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(np.column_stack([self.points, self.layer * _APART]), balanced_tree=False)
+    def is_known(self, points: np.ndarray, layer: np.ndarray) -> np.ndarray:
+        """Tell which points lie in their window, on ground that training may look at."""
+        inside = ((points >= 0) & (points <= self.images.shape[1])).all(axis=1)
+        return inside & (self.trust.ravel()[self.cells(points, layer)] != UNKNOWN)
 
 
 @numba.njit(cache=True, nogil=True)

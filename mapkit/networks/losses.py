@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+_CUT_SAMPLES = 600
+
 
 @dataclass(frozen=True)
 class GraphLossWeights:
@@ -36,3 +38,23 @@ def incomplete_cross_entropy(logits: Tensor, target: Tensor, labeled_share: Tens
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
     """A mean that is 0, not NaN, over nothing."""
     return (values * weights).sum() / weights.expand_as(values).sum().clamp(min=1)
+
+
+def normalized_cut(probability: Tensor, images: Tensor, color_spread: float = 15, spread: float = 40) -> Tensor:
+    """The relaxed normalized cut of Tang et al. (2018), for each class against the rest.
+
+    It is low when pixels near each other in color and place get the same answer. `probability` is
+    (B, classes, h, w), over (B, H, W, 3) uint8 `images`. Affinities are exact, among a random
+    sample of the cells.
+    """
+    height, width = probability.shape[2:]
+    stride = images.shape[1] // height
+    cells = torch.randperm(height * width)[:_CUT_SAMPLES].to(images.device)
+    place = torch.stack([cells // width, cells % width], 1) * stride
+    colors = images[:, place[:, 0], place[:, 1]] / color_spread
+    features = torch.cat([colors, (place / spread).expand(len(images), -1, -1)], 2)
+    affinity = torch.cdist(features, features).square_().clamp_(max=60).mul_(-0.5).exp_()
+    inside = probability.flatten(2).index_select(2, cells).transpose(1, 2)
+    degree = affinity.sum(2, keepdim=True)
+    cut = (inside * (degree - affinity @ inside)).sum(1)
+    return (cut / ((inside * degree).sum(1) + 1e-6) + cut / (((1 - inside) * degree).sum(1) + 1e-6)).mean()

@@ -18,6 +18,11 @@ class Peaks:
     classes: np.ndarray
     real: np.ndarray
 
+    def flattened(self, class_count: int) -> tuple[np.ndarray, np.ndarray]:
+        """All (B Q, 2) points, each with its layer: ``window * class_count + class``."""
+        layer = self.classes + class_count * np.arange(len(self.classes))[:, None]
+        return self.points.reshape(-1, 2), layer.ravel()
+
     def neighbors(self, count: int, reach: float) -> tuple[np.ndarray, np.ndarray]:
         """List each node, then its `count` nearest of the same class, numbered across the batch.
 

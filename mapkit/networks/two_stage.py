@@ -29,6 +29,7 @@ class TwoStageSettings:
     node_spacing: float = 7
     neighbors: int = 8
     reach: float = 40
+    hops: int = 5
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,6 @@ class Graph:
 class TwoStageLDTR(nn.Module):
     """Call it on images for the dense stage, then `connect` the peaks of its heat."""
 
-    stride = STRIDES[-1]
-
     def __init__(self, settings: TwoStageSettings, classes: int) -> None:
         super().__init__()
         self.settings = settings
@@ -87,13 +86,15 @@ class TwoStageLDTR(nn.Module):
         with torch.no_grad():
             self.get_parameter("to_maps.bias").view(classes, 2, 4)[:, 0] = -3  # lines are rare
             # Until it is trained the decoder changes nothing, so an interrupted run still gives a usable model.
-            for head in (self.decoder.edge_head, self.decoder.position_head):
-                for parameter in head[-1].parameters():
-                    parameter.zero_()
+            for parameter in self.decoder.edge_head[-1].parameters():
+                parameter.zero_()
             self.class_tokens.weight.mul_(0.1)
 
+    def load_pretrained(self) -> None:
+        """There is nothing to fetch: this network is small enough to learn from scratch."""
+
     def forward(self, images: Tensor) -> Dense:
-        """Run the dense stage on (B, H, W, 3) uint8 images whose sides are multiples of `stride`."""
+        """Run the dense stage on (B, H, W, 3) uint8 images whose sides are multiples of 16."""
         levels = self.trunk(images)
         maps = F.pixel_shuffle(self.to_maps(levels[0]).contiguous(), 2).float()
         presence, centrality = maps.unflatten(1, (-1, 2)).unbind(2)

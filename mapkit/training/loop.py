@@ -14,11 +14,10 @@ from torch import nn
 
 from mapkit.errors import ArgumentError
 from mapkit.training.devices import best_precision
-from mapkit.training.muon import ConvMuon
+from mapkit.training.optimization import Optimization
 
 _log = logging.getLogger(__name__)
 _CHECKS = (0.4, 0.6, 0.8, 0.9)  # shares of the budget at which to validate, besides the end
-_WARM_UP = 0.02
 _NOISE = 0.02  # earlier weights win only if they score this much better
 
 
@@ -45,27 +44,6 @@ class Budget:
         by_time = (time.monotonic() - since) / max(self.started + 60 * self.minutes - since, 1e-9)
         # With a step count the clock only cuts a run short, so that the same steps give the same weights.
         return by_time if not self.steps or by_time >= 1 else by_steps
-
-
-@dataclass(frozen=True)
-class Optimization:
-    """AdamW with a short warm-up and a linear decay."""
-
-    learning_rate: float
-    weight_decay: float
-    clip: float = 1.0
-    muon: bool = False
-
-    def optimizers(self, parameters: list[nn.Parameter]) -> list[torch.optim.Optimizer]:
-        """Share the parameters out. Biases and norms do not decay."""
-        kernels = [p for p in parameters if self.muon and p.ndim == 4 and len(p) >= 16 and p.shape[1] > 3]
-        rest = [p for p in parameters if not any(p is kernel for kernel in kernels)]
-        groups = [
-            {"params": [p for p in rest if p.ndim > 1], "weight_decay": self.weight_decay},
-            {"params": [p for p in rest if p.ndim <= 1], "weight_decay": 0.0},
-        ]
-        adam = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
-        return [adam, ConvMuon(kernels, self.weight_decay)] if kernels else [adam]
 
 
 @dataclass(frozen=True)
@@ -106,7 +84,7 @@ def fit(
                 checks = [check for check in checks if check > progress]
                 best.consider()
             for group in (group for optimizer in optimizers for group in optimizer.param_groups):
-                group["lr"] = optimization.learning_rate * min(0.1 + progress / _WARM_UP, 1 - progress)
+                group["lr"] = optimization.rate(progress)
             with best_precision(device):
                 loss = objective(next(batches), progress)
             loss.backward()

@@ -7,11 +7,10 @@ import torch
 
 from mapkit import MapkitError
 from mapkit.kernels import deformable_attention, fused_deformable_attention, reference_attention
+from tests.devices import on_each_device
 from tests.kernels.cases import SHAPES, assert_matches_reference, make_inputs, output_and_gradients
 
-CUDA = pytest.param("cuda", marks=[pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")])
 OPERATORS = {False: deformable_attention, True: fused_deformable_attention}
-on_each_device = pytest.mark.parametrize("device", ["cpu", CUDA])
 in_both_forms = pytest.mark.parametrize("fused", [False, True], ids=["plain", "fused"])
 
 

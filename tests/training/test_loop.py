@@ -4,7 +4,8 @@ import pytest
 import torch
 from torch import nn
 
-from mapkit.training.loop import Budget, Optimization, fit, reproducible
+from mapkit.training.loop import Budget, fit, reproducible
+from mapkit.training.optimization import Optimization
 
 CPU = torch.device("cpu")
 

@@ -1,0 +1,90 @@
+"""Speed, memory and block-edge agreement on big sheets pieced together from the Dufour tiles."""
+
+import itertools
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import psutil
+import rasterio
+import rasterio.shutil
+import segmentation_models_pytorch as smp
+import shapely
+import torch
+import typer
+from rasterio.windows import Window
+
+import mapkit
+from benchmarks.dufour import load_tiles
+
+SIDE = 970  # every tile has at least this many pixels a side
+
+
+def write_mosaic(data: Path, side: int, path: Path) -> Path:
+    tiles = itertools.cycle([tile.sheet.values[:, :SIDE, :SIDE] for tile in load_tiles(data)])
+    with rasterio.open(path, "w", "GTiff", side, side, 3, dtype="uint8", tiled=True) as file:
+        for top, left in itertools.product(range(0, side, SIDE), repeat=2):
+            part = next(tiles)[:, : side - top, : side - left]
+            file.write(part, window=Window(left, top, part.shape[2], part.shape[1]))
+    return path
+
+
+@torch.inference_mode()
+def yardstick(side: int, block: int) -> float:
+    """Seconds for a ResNet-18 U-Net's bare forward pass over a sheet, in blocks that do not overlap."""
+    network = smp.Unet("resnet18", encoder_weights=None).eval().to(memory_format=torch.channels_last)
+    pixels = torch.rand(1, 3, block, block).contiguous(memory_format=torch.channels_last)
+    network(pixels)
+    count = round((side / block) ** 2)
+    return seconds(lambda: [network(pixels).shape for _ in range(count)]) * side**2 / (count * block**2)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def run_command(model: Path, sheet: Path) -> tuple[float, float]:
+    """Run ``mapkit extract`` in a fresh process. Returns its seconds and peak GiB."""
+    command = [Path(sys.executable).with_name("mapkit"), "extract", model, sheet, "-o", sheet.with_suffix(".gpkg")]
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.01)
+    if process.returncode:
+        raise SystemExit(process.returncode)
+    return time.perf_counter() - start, peak / 2**30
+
+
+def main(data: Path, model: Path, side: int = 7000) -> None:
+    loaded = mapkit.load_model(model)
+    with tempfile.TemporaryDirectory() as folder:
+        tiff = write_mosaic(data, side, Path(folder, "sheet.tif"))
+        rasterio.shutil.copy(tiff, jpeg := tiff.with_suffix(".jpg"), driver="JPEG", quality=92)
+        loaded.extract(mapkit.open_sheet(tiff).isel(x=slice(500), y=slice(500)))  # loads the compiled code
+
+        bare = min(yardstick(side, block) for block in (512, 1024))
+        print(f"yardstick, {side**2 / 1e6:.0f} megapixels: {bare:.1f} s")
+        for path in (tiff, jpeg):
+            taken = seconds(lambda path=path: loaded.extract(mapkit.open_sheet(path)))
+            print(f"{path.suffix} to GeoDataFrame: {taken:.2f} s, {bare / taken:.1f} times as fast")
+
+        sheet = mapkit.open_sheet(tiff)
+        sliced = loaded.extract(sheet.isel(x=slice(333, None), y=slice(517, None)))
+        whole = loaded.extract(sheet).clip(shapely.box(333, 517, side, side))
+        shares = mapkit.metrics.correctness(sliced, whole, 3), mapkit.metrics.completeness(sliced, whole, 3)
+        print(f"sliced against whole: {np.min(shares):.1%} of the length agrees within 3 px")
+
+        for length in (side, round(side * 10**0.5)):
+            taken, peak = run_command(model, write_mosaic(data, length, Path(folder, f"{length}.tif")))
+            print(f"mapkit extract, {length**2 / 1e6:.0f} megapixels: {taken:.1f} s, peak {peak:.2f} GiB")
+
+
+if __name__ == "__main__":
+    typer.run(main)
