@@ -1,6 +1,5 @@
 """The one window sampler: augmented windows for training, and held-out ones that share no pixel with them."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -64,7 +63,7 @@ class WindowSampler:
         number, *point = pool[rng.integers(len(pool))]
         patch = self.patches[int(number)]
         # Half the windows are not resampled, and so are as sharp as those that extraction sees.
-        exact = rng.random() < float(os.environ.get("EXACT", 0.5))
+        exact = rng.random() < 0.5
         angle = (90 * rng.integers(4) if exact else rng.uniform(0, 360)) * allowed.turn
         zoom = self.zooms[patch.example] * (1 if exact else np.exp(rng.uniform(-1, 1) * allowed.scale))
         flip = -1 if allowed.mirror and rng.random() < 0.5 else 1

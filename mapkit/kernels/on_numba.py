@@ -15,62 +15,68 @@ import torch
 from numpy import ndarray
 from torch import Tensor
 
+from mapkit.kernels.simd import add_scaled, dot, load, store
+
 Levels = tuple[tuple[int, int, int], ...]
 
 _SAMPLES_WORTH_A_THREAD = 100_000
-# Sums may be reordered, which lets them vectorize. NaN keeps its meaning, which the border test needs.
-_compile = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+_compile = numba.njit(cache=True, nogil=True)
 
 
-@numba.njit(inline="always", cache=True)
-def _axis(position: float, size: int) -> tuple[int, int, float, float, float, float]:
-    """The two pixels around a position, their shares, and the shares' slopes; all zero for a pixel outside."""
-    floor = np.floor(position)
-    low, fraction = int(floor), position - floor
-    has_low, has_high = np.float32(low >= 0), np.float32(low + 1 < size)
-    one = np.float32(1)
-    return max(low, 0), min(low + 1, size - 1), (one - fraction) * has_low, fraction * has_high, -has_low, has_high
+@numba.njit(inline="always")
+def _position(location: float, size: int) -> tuple[int, float, bool]:
+    """Give a sample's pixel in a level that has a rim of zeros, its distance past that pixel, and whether it is there."""
+    position = location * np.float32(size) - np.float32(0.5)
+    inside = (position >= -1) & (position < np.float32(size))
+    floor = np.floor(position) if inside else position
+    return int(floor) + 1 if inside else 0, position - floor, inside
+
+
+@numba.njit(inline="always")
+def _copy_head(array: ndarray, b: int, h: int, levels: ndarray, rimmed: ndarray, width: int, back: bool) -> None:
+    """Copy one head of (B, S, H, D) into levels with rims, or `back` out of them."""
+    for rows, columns, start, rimmed_start in levels:
+        for y in range(rows):
+            for x in range(columns):
+                outer = (b * array.shape[1] + start + y * columns + x) * array.shape[2] + h
+                inner = rimmed_start + (y + 1) * (columns + 2) + x + 1
+                if back:
+                    store(array, outer, load(rimmed, inner, width))
+                else:
+                    store(rimmed, inner, load(array, outer, width))
 
 
 @functools.cache
 def _kernels(width: int) -> tuple[Callable, Callable]:
-    """Compile for one head width: a loop of known length becomes a few vector instructions."""
-    half = np.float32(0.5)
+    """Compile for one head width. A job works on a copy of its head: that stays in cache, and has the rims."""
+    one = np.float32(1)
 
     @_compile
-    def forward(b: int, h: int, value: ndarray, levels: ndarray, at: ndarray, weights: ndarray, out: ndarray) -> None:
-        pixels = value[b, :, h].copy()  # one head alone stays in cache
-        total = np.empty(width, value.dtype)
-        for q in range(at.shape[1]):
-            for d in range(width):
-                total[d] = 0
+    def forward(b: int, h: int, size: int, levels: ndarray, value: ndarray, at: ndarray, weights: ndarray, out: ndarray) -> None:
+        pixels = np.zeros((size, width), value.dtype)
+        _copy_head(value, b, h, levels, pixels, width, False)
+        _, queries, heads, _, points = weights.shape
+        for q in range(queries):
+            total = load(pixels, 0, width)  # a corner of the rim
             for level in range(len(levels)):
-                rows, columns, start = levels[level, 0], levels[level, 1], levels[level, 2]
-                for p in range(at.shape[4]):
-                    x = at[b, q, h, level, p, 0] * np.float32(columns) - half
-                    y = at[b, q, h, level, p, 1] * np.float32(rows) - half
-                    if not (-1 <= x < columns and -1 <= y < rows):
-                        continue
-                    x0, x1, left, right, _, _ = _axis(x, columns)
-                    y0, y1, up, down, _, _ = _axis(y, rows)
-                    weight = weights[b, q, h, level, p]
-                    top, bottom = start + y0 * columns, start + y1 * columns
-                    nw, ne = np.uint64(top + x0), np.uint64(top + x1)
-                    sw, se = np.uint64(bottom + x0), np.uint64(bottom + x1)
-                    up, down = up * weight, down * weight
-                    for d in range(width):
-                        total[d] += up * (left * pixels[nw, d] + right * pixels[ne, d]) + down * (
-                            left * pixels[sw, d] + right * pixels[se, d]
-                        )
-            for d in range(width):
-                out[b, q, h, d] = total[d]
+                rows, columns, start = levels[level, 0], levels[level, 1], levels[level, 3]
+                for p in range(points):
+                    x, dx, has_x = _position(at[b, q, h, level, p, 0], columns)
+                    y, dy, has_y = _position(at[b, q, h, level, p, 1], rows)
+                    if has_x & has_y:
+                        top, weight = start + y * (columns + 2) + x, weights[b, q, h, level, p]
+                        for pixel, share in ((top, weight * (one - dy)), (top + columns + 2, weight * dy)):
+                            total = add_scaled(total, share * (one - dx), load(pixels, pixel, width))
+                            total = add_scaled(total, share * dx, load(pixels, pixel + 1, width))
+            store(out, (b * queries + q) * heads + h, total)
 
     @_compile
     def backward(
         b: int,
         h: int,
-        value: ndarray,
+        size: int,
         levels: ndarray,
+        value: ndarray,
         at: ndarray,
         weights: ndarray,
         grad: ndarray,
@@ -78,45 +84,32 @@ def _kernels(width: int) -> tuple[Callable, Callable]:
         grad_at: ndarray,
         grad_weights: ndarray,
     ) -> None:
-        pixels = value[b, :, h].copy()
-        grad_pixels = np.zeros_like(pixels)
-        incoming = np.empty(width, value.dtype)
-        zero = value.dtype.type(0)
-        for q in range(at.shape[1]):
-            for d in range(width):
-                incoming[d] = grad[b, q, h, d]
+        pixels, sums = np.zeros((size, width), value.dtype), np.zeros((size, width), value.dtype)
+        _copy_head(value, b, h, levels, pixels, width, False)
+        _, queries, heads, _, points = weights.shape
+        for q in range(queries):
+            incoming = load(grad, (b * queries + q) * heads + h, width)
             for level in range(len(levels)):
-                rows, columns, start = levels[level, 0], levels[level, 1], levels[level, 2]
-                for p in range(at.shape[4]):
-                    x = at[b, q, h, level, p, 0] * np.float32(columns) - half
-                    y = at[b, q, h, level, p, 1] * np.float32(rows) - half
-                    if not (-1 <= x < columns and -1 <= y < rows):
+                rows, columns, start = levels[level, 0], levels[level, 1], levels[level, 3]
+                for p in range(points):
+                    x, dx, has_x = _position(at[b, q, h, level, p, 0], columns)
+                    y, dy, has_y = _position(at[b, q, h, level, p, 1], rows)
+                    if not (has_x & has_y):
                         grad_at[b, q, h, level, p, 0] = grad_at[b, q, h, level, p, 1] = 0
                         grad_weights[b, q, h, level, p] = 0
                         continue
-                    x0, x1, left, right, left_slope, right_slope = _axis(x, columns)
-                    y0, y1, up, down, up_slope, down_slope = _axis(y, rows)
-                    weight = weights[b, q, h, level, p]
-                    top, bottom = start + y0 * columns, start + y1 * columns
-                    nw, ne = np.uint64(top + x0), np.uint64(top + x1)
-                    sw, se = np.uint64(bottom + x0), np.uint64(bottom + x1)
-                    at_nw = at_ne = at_sw = at_se = zero
-                    for d in range(width):
-                        at_nw += incoming[d] * pixels[nw, d]
-                        at_ne += incoming[d] * pixels[ne, d]
-                        at_sw += incoming[d] * pixels[sw, d]
-                        at_se += incoming[d] * pixels[se, d]
-                    for corner, share in ((nw, up * left), (ne, up * right), (sw, down * left), (se, down * right)):
-                        for d in range(width):
-                            grad_pixels[corner, d] += (share * weight) * incoming[d]
-                    upper, lower = left * at_nw + right * at_ne, left * at_sw + right * at_se
-                    west, east = up * at_nw + down * at_sw, up * at_ne + down * at_se
-                    grad_weights[b, q, h, level, p] = up * upper + down * lower
-                    grad_at[b, q, h, level, p, 0] = (left_slope * west + right_slope * east) * weight * columns
-                    grad_at[b, q, h, level, p, 1] = (up_slope * upper + down_slope * lower) * weight * rows
-        for s in range(len(pixels)):
-            for d in range(width):
-                grad_value[b, s, h, d] = grad_pixels[s, d]
+                    top, weight = start + y * (columns + 2) + x, weights[b, q, h, level, p]
+                    bottom, up, down = top + columns + 2, weight * (one - dy), weight * dy
+                    nw, ne = dot(incoming, load(pixels, top, width)), dot(incoming, load(pixels, top + 1, width))
+                    sw, se = dot(incoming, load(pixels, bottom, width)), dot(incoming, load(pixels, bottom + 1, width))
+                    for pixel, share in ((top, up), (bottom, down)):
+                        store(sums, pixel, add_scaled(load(sums, pixel, width), share * (one - dx), incoming))
+                        store(sums, pixel + 1, add_scaled(load(sums, pixel + 1, width), share * dx, incoming))
+                    upper, lower = nw + dx * (ne - nw), sw + dx * (se - sw)
+                    grad_weights[b, q, h, level, p] = upper + dy * (lower - upper)
+                    grad_at[b, q, h, level, p, 0] = (up * (ne - nw) + down * (se - sw)) * np.float32(columns)
+                    grad_at[b, q, h, level, p, 1] = weight * (lower - upper) * np.float32(rows)
+        _copy_head(grad_value, b, h, levels, sums, width, True)
 
     return forward, backward
 
@@ -142,11 +135,12 @@ def _exact(value: Tensor) -> torch.dtype:
 
 
 def _launch(kernel: Callable, value: Tensor, levels: Levels, *rest: Tensor) -> None:
-    first, *others = (tensor.detach().to(_exact(value)).contiguous().numpy() for tensor in (value, *rest))
-    table = np.array(levels)
+    arrays = [tensor.detach().to(_exact(value)).contiguous().numpy() for tensor in (value, *rest)]
+    rimmed_starts = np.cumsum([0, *((rows + 2) * (columns + 2) for rows, columns, _ in levels)])
+    table = np.column_stack([levels, rimmed_starts[:-1]])
 
     def run(job: tuple[int, ...]) -> None:
-        kernel(*job, first, table, *others)
+        kernel(*job, rimmed_starts[-1], table, *arrays)
 
     jobs = np.ndindex(value.shape[0], value.shape[2])
     threads = min(torch.get_num_threads(), rest[1].numel() // _SAMPLES_WORTH_A_THREAD)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 _CUT_SAMPLES = 600
@@ -33,6 +33,28 @@ def incomplete_cross_entropy(logits: Tensor, target: Tensor, labeled_share: Tens
     log_present, log_absent = F.logsigmoid(logits), F.logsigmoid(-logits)
     log_unlabeled = torch.logaddexp(log_absent, log_present + (1 - labeled_share).clamp(min=1e-12).log())
     return -target * (log_present + labeled_share.log()) - (1 - target) * log_unlabeled
+
+
+class LabeledShare(nn.Module):
+    """A running estimate, for each class, of the share of its features that have labels.
+
+    It is the labeled share of the network's sure finds, marked down: too high a share teaches the
+    network to overlook features, while too low a one only moves the threshold. (Learning the share
+    by gradient fails: it goes to 1 as the network memorizes which features are labeled.)
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.finds: Tensor | float = 3000.0  # cells
+        self.labeled_finds: Tensor | float = 2000.0
+
+    def forward(self, logits: Tensor, labeled: Tensor, counted: Tensor) -> Tensor:
+        """Take in a batch of (B, classes, H, W) maps, and return the (1, classes, 1, 1) shares."""
+        sure = (logits > 2) & counted
+        finds, labeled_finds = (cells.sum((0, 2, 3), keepdim=True) for cells in (sure, sure & labeled))
+        fading = torch.where(finds > 0, 0.995, 1.0)
+        self.finds, self.labeled_finds = fading * self.finds + finds, fading * self.labeled_finds + labeled_finds
+        return (0.7 * self.labeled_finds / self.finds).clamp(min=0.2)
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:

@@ -1,7 +1,5 @@
 """What the fast LDTR is trained to do."""
 
-import os
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,16 +7,15 @@ from torch.nn import functional as F
 
 from mapkit.networks.line_batch import INCOMPLETE, UNKNOWN, LineBatch
 from mapkit.networks.line_objective import MATCH, LineObjective
-from mapkit.networks.losses import GraphLossWeights, incomplete_cross_entropy, weighted_mean
+from mapkit.networks.losses import GraphLossWeights, LabeledShare, incomplete_cross_entropy, weighted_mean
 from mapkit.networks.two_stage import Dense, Graph, TwoStageLDTR
 
 _NEAR = 4.0  # pixels from a label within which a line is present
 _FAR = 8.0
 _RIDGE_WIDTH = 2.0
 _MOST_NODES = 64
-_DECODER_STARTS = float(os.environ.get("DS", 0.25))  # of the budget; before that the peaks are mostly noise
+_DECODER_STARTS = 0.4  # of the budget; before that the peaks are mostly noise
 _WEIGHTS = GraphLossWeights(node=0.05, position=0.02, edge=0.15, hop=0.05)
-_LABELED_SHARE = float(os.environ.get("SHARE", 0.5))
 
 
 class TwoStageObjective(LineObjective):
@@ -28,18 +25,20 @@ class TwoStageObjective(LineObjective):
         super().__init__()
         self.network = network
         self.decoder_starts = 0 if warm else _DECODER_STARTS
+        self.labeled = LabeledShare()
 
     def forward(self, batch: LineBatch, progress: float) -> Tensor:
         dense = self.network(self.tensor(batch.images))
         distances, trust = self.tensor(batch.distances(_FAR)), self.tensor(batch.trust)
+        near, incomplete, known = distances < _FAR, trust == INCOMPLETE, trust != UNKNOWN
+        share = self.labeled(dense.presence.detach(), near, incomplete)
         # A window with no label at all may lie outside the ground that the guide covers.
-        share = torch.where(distances.amin((2, 3), keepdim=True) < _FAR, _LABELED_SHARE, _LABELED_SHARE / 2)
-        share, known = torch.where(trust == INCOMPLETE, share, 1.0), trust != UNKNOWN
+        share = torch.where(incomplete, torch.where(near.any((2, 3), keepdim=True), share, share / 2), 1.0)
         present = (_NEAR + 1 - distances).mul_(0.5).clamp_(0, 1)
         central = (distances / _RIDGE_WIDTH).square_().mul_(-0.5).exp_()
         presence_loss = weighted_mean(incomplete_cross_entropy(dense.presence, present, share), known)
         central_loss = F.binary_cross_entropy_with_logits(dense.centrality, central, reduction="none")
-        loss = presence_loss + 0.2 * weighted_mean(central_loss, known & (distances < _FAR))
+        loss = presence_loss + 0.2 * weighted_mean(central_loss, known & near)
         if progress < self.decoder_starts:
             return loss
         with torch.autocast(loss.device.type, enabled=False):
