@@ -76,18 +76,22 @@ def make_inputs(side: int, queries: int | None, dtype: torch.dtype, device: torc
     raw = reference, 2 * torch.randn(*layout, 2), torch.randn(layout)
     value = torch.randn(BATCH, len(centers), HEADS, WIDTH).to(device, dtype).requires_grad_()
     plain = [tensor.to(device).requires_grad_() for tensor in unfuse(shapes, *raw)]
-    return value, shapes, plain, [raw[0].to(device), *(tensor.to(device).requires_grad_() for tensor in raw[1:])]
+    return (value, shapes, plain, [raw[0].to(device), *(tensor.to(device).requires_grad_() for tensor in raw[1:])])
 
 
-def time_operators(side: int, queries: int | None, dtype: torch.dtype, device: torch.device, others: dict, copy_rate: float):
+def time_operators(
+    side: int, queries: int | None, dtype: torch.dtype, device: torch.device, others: dict, copy_rate: float
+):
     value, shapes, plain, raw = make_inputs(side, queries, dtype, device)
     upstream = torch.randn_like(deformable_attention(value, shapes, *plain))
 
     def timed(operator: Callable, rest: list) -> float:
-        return median_seconds(lambda: torch.autograd.grad(operator(value, shapes, *rest), [value, *rest[-2:]], upstream), device)
+        return median_seconds(
+            lambda: torch.autograd.grad(operator(value, shapes, *rest), [value, *rest[-2:]], upstream), device
+        )
 
     ours = timed(deformable_attention, plain)
-    # At the least, each input is read in both passes and its gradient written; the output is written and its gradient read.
+    # The least traffic: inputs read twice and their gradients written, the output written and its gradient read.
     traffic = 3 * sum(tensor.nbytes for tensor in (value, *plain)) + 2 * upstream.nbytes
     parts = [f"mapkit {1000 * ours:.2f} ms ({traffic / ours / copy_rate:.0%} of copy bandwidth)"]
     parts.append(f"fused {1000 * timed(fused_deformable_attention, raw):.2f} ms")
@@ -99,7 +103,9 @@ def time_operators(side: int, queries: int | None, dtype: torch.dtype, device: t
 
 def time_training_step(device: torch.device, others: dict) -> None:
     batch = drawn_batch(256, copies=1 if device.type == "cpu" else 2)
-    objective = OneStageObjective(OneStageLDTR(OneStageSettings(), 1), warm=False).to(device, memory_format=torch.channels_last)
+    objective = OneStageObjective(OneStageLDTR(OneStageSettings(), 1), warm=False).to(
+        device, memory_format=torch.channels_last
+    )
     optimizer = torch.optim.AdamW(objective.parameters(), 1e-4, fused=True)
 
     def step() -> None:
@@ -112,11 +118,16 @@ def time_training_step(device: torch.device, others: dict) -> None:
     def unfused(operator, value, shapes, *raw):
         return operator(value, shapes, *unfuse(shapes, *raw))
 
-    forms = {"mapkit": fused_deformable_attention} | {name: functools.partial(unfused, one) for name, one in others.items()}
+    forms = {"mapkit": fused_deformable_attention} | {
+        name: functools.partial(unfused, one) for name, one in others.items()
+    }
     for name, form in forms.items():
         with mock.patch.object(decoder, "fused_deformable_attention", form):
             taken = median_seconds(step, device)
-        print(f"a step of the published LDTR on {len(batch.images)} windows, with {name}: {1000 * taken:.0f} ms", flush=True)
+        print(
+            f"a step of the published LDTR on {len(batch.images)} windows, with {name}: {1000 * taken:.0f} ms",
+            flush=True,
+        )
 
 
 def main(device: str | None = None, tests: bool = True, step: bool = True) -> None:

@@ -69,7 +69,8 @@ def extract(network: torch.nn.Module, tile: Tile) -> gpd.GeoDataFrame:
 def main(data: Path, minutes: float = 10) -> None:
     tiles = load_tiles(data)
     network, steps = train([tile for tile in tiles if not tile.validates], minutes)
-    torch.save(network.state_dict(), "/tmp/x/unet.pt"); print(steps)
+    torch.save(network.state_dict(), "/tmp/x/unet.pt")
+    print(steps)
     held_out = [tile for tile in tiles if tile.validates]
     scores = score([extract(network, tile) for tile in held_out], [tile.truth for tile in held_out], buffer=7)
     print(f"U-Net on the true masks, {steps} steps: {scores}")

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -47,7 +47,7 @@ def extract(
 
     # Whatever can be refused is refused before the long work starts.
     opened = [mapkit.open_sheet(path, crs=crs, dpi=dpi) for path in sheets]
-    layers: dict[str | None, dict[str, object]] = {}
+    layers: dict[str | None, dict[str, Any]] = {}
     for sheet in opened:
         frame = Frame.of(sheet)
         layers.setdefault(frame.scan if frame.crs is None and len(opened) > 1 else None, {})[frame.scan] = sheet

@@ -21,7 +21,7 @@ def run_demo(folder: Path, minutes: float, say: Callable[[str], None]) -> None:
     labels = lines.align(taught.sheet, taught.guide)
     right, down = labels.attrs["shift"]
     absent = labels.length[~labels["on_map"]].sum() / labels.length.sum()
-    say(f"The first sheet's modern layer was shifted by ({right:+.0f}, {down:+.0f}) px; {absent:.0%} of it is not on the map.")
+    say(f"The modern layer was shifted by ({right:+.0f}, {down:+.0f}) px; {absent:.0%} of it is not on the map.")
 
     model = lines.train([(taught.sheet, labels)], minutes=minutes)
     model.save(folder / "lines.safetensors")

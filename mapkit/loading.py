@@ -19,4 +19,6 @@ def load_model(path: PathLike) -> Model:
             return _KINDS[description["kind"]].restore(weights, description)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         cause = " ".join(str(error).split())[:200]
-        raise ModelError(f"{path} describes a model that this mapkit cannot build ({cause}). Upgrade mapkit.") from error
+        raise ModelError(
+            f"{path} describes a model that this mapkit cannot build ({cause}). Upgrade mapkit."
+        ) from error

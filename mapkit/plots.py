@@ -50,7 +50,9 @@ def side_by_side(panels: Mapping[str, tuple[xr.DataArray, Layers]]) -> Picture:
     tallest = max(Frame.of(sheet).height / sheet.shape[2] for sheet, _ in panels.values())
     size = _PANEL_INCHES * len(panels), _PANEL_INCHES * float(np.clip(tallest, 0.3, 1.5)) + 0.4
     picture = Picture(figsize=size, dpi=_DOTS_PER_INCH, layout="constrained")
-    for axes, (title, (sheet, layers)) in zip(picture.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
+    for axes, (title, (sheet, layers)) in zip(
+        picture.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
+    ):
         _draw(axes, sheet, layers)
         axes.set_title(title, parse_math=False)
     return picture

@@ -42,7 +42,15 @@ def test_sheets_in_pixels_get_a_layer_each(folder):
 
 
 def test_bad_input_is_one_line_and_writes_nothing(folder):
-    command = [Path(sys.executable).with_name("mapkit"), "extract", "model.safetensors", "west.tif", "gone.tif", "-o", "out.gpkg"]
+    command = [
+        Path(sys.executable).with_name("mapkit"),
+        "extract",
+        "model.safetensors",
+        "west.tif",
+        "gone.tif",
+        "-o",
+        "out.gpkg",
+    ]
     run = subprocess.run(command, capture_output=True, text=True)
     assert (run.returncode, run.stderr.splitlines()) == (1, ["mapkit: gone.tif does not exist. Name an image file."])
     assert not Path("out.gpkg").exists()

@@ -20,7 +20,7 @@ class Example:
     """A sheet with its labels, in pixels.
 
     Training looks only inside `area`. If the labels are `complete`, all that is unlabeled there
-    is background; otherwise only the `rejected` shapes are known to be.
+    is background; otherwise only the `rejected` shapes are known to be, each for its own class.
     """
 
     sheet: xr.DataArray
@@ -28,6 +28,7 @@ class Example:
     shapes: np.ndarray
     classes: np.ndarray
     rejected: np.ndarray
+    rejected_classes: np.ndarray
     area: shapely.Geometry
     complete: bool
 
@@ -46,8 +47,9 @@ def _prepare(default_class: str, sheet: xr.DataArray, labels: Any, labeled_area:
     name = "" if labels is None else check_features(labels, "label layer")
     if labels is None or labels.empty:
         nothing = np.empty(0, object)
-        return Example(sheet, frame, nothing, nothing, nothing, area, complete=True)
+        return Example(sheet, frame, nothing, nothing, nothing, nothing, area, complete=True)
     shapes, rejected = to_pixels(labels.geometry, frame, name), is_rejected(labels)
     usable = ~rejected & ~is_off_map(labels)
     classes = class_names(labels, default_class)
-    return Example(sheet, frame, shapes[usable], classes[usable], shapes[rejected], area, labeled_area is not None)
+    complete = labeled_area is not None
+    return Example(sheet, frame, shapes[usable], classes[usable], shapes[rejected], classes[rejected], area, complete)

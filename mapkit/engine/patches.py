@@ -17,7 +17,6 @@ from mapkit.sheets.blocks import Block, cut_blocks, map_blocks
 _CORE = 1024
 _MAX_BYTES = 700 * 2**20
 _ANCHOR_SPACING = 8
-_REJECTED_REACH = 6
 TRUST_STEP = 127  # the fourth band holds 0 (unknown), 1 (labels incomplete) or 2 (complete) times this
 
 
@@ -50,10 +49,9 @@ def read_patches(examples: Sequence[Example], halo: int, rng: np.random.Generato
     for number, example in enumerate(examples):
         own = [index for index in chosen if candidates[index][0] == number]
         blocks = [candidates[index][1] for index in own]
-        certain = shapely.buffer(example.rejected, _REJECTED_REACH, quad_segs=2)
-        read = partial(_with_trust, example.area, example.complete, certain[shapely.area(certain) > 0])
-        images = map_blocks(read, example.sheet, blocks)
-        patches += [Patch(number, *both, *marks[index]) for index, *both in zip(own, blocks, images, strict=True)]
+        images = map_blocks(partial(_with_trust, example.area, example.complete), example.sheet, blocks)
+        for index, block, image in zip(own, blocks, images, strict=True):
+            patches.append(Patch(number, block, image, *marks[index]))
     return patches
 
 
@@ -70,9 +68,7 @@ def _dots(shapes: np.ndarray, area: shapely.Geometry) -> np.ndarray:
     return dots[shapely.contains_xy(area, *dots.T)]
 
 
-def _with_trust(
-    area: shapely.Geometry, complete: bool, certain: np.ndarray, image: np.ndarray, block: Block
-) -> np.ndarray:
-    burns = [(area, (1 + complete) * TRUST_STEP), *((shape, 2 * TRUST_STEP) for shape in certain)]
+def _with_trust(area: shapely.Geometry, complete: bool, image: np.ndarray, block: Block) -> np.ndarray:
+    burns = [(area, (1 + complete) * TRUST_STEP)]
     trust = rasterize(burns, image.shape[:2], transform=Affine.translation(*block.origin), dtype="uint8")
     return cv2.merge([image, trust])

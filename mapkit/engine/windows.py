@@ -98,7 +98,9 @@ class WindowSampler:
             source = self.patches[rng.integers(len(self.patches))].image
             size = np.minimum(rng.integers(12, 36, 2), source.shape[:2])
             there, here = (
-                tuple(slice(start, start + side) for start, side in zip(rng.integers(shape - size + 1), size, strict=True))
+                tuple(
+                    slice(start, start + side) for start, side in zip(rng.integers(shape - size + 1), size, strict=True)
+                )
                 for shape in (np.array(source.shape[:2]), np.array(image.shape[:2]))
             )
             np.minimum(image[here], source[there][..., :3], out=image[here])

@@ -17,7 +17,7 @@ def project_to_pixels(geometry: gpd.GeoSeries, frame: Frame, name: str) -> np.nd
         if frame.crs is None:
             raise CoordinateError(
                 f"{name} has a CRS ({geometry.crs.name}) but {frame.name} has none. Give a georeferenced sheet its "
-                "CRS with open_sheet(path, crs=); if the features are in pixels, use .set_crs(None, allow_override=True)."
+                "CRS with open_sheet(path, crs=); for features in pixels, use .set_crs(None, allow_override=True)."
             )
         try:
             geometry = geometry.to_crs(frame.crs)

@@ -1,5 +1,6 @@
 """Read and write vector files."""
 
+import json
 import shutil
 import warnings
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from typing import Any
 import geopandas as gpd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj.exceptions import ProjError
 from shapely.errors import GEOSException
 
 from mapkit.errors import FeatureError, WriteError
@@ -38,11 +40,11 @@ def read_features(path: PathLike, crs: Any = None, layer: str | None = None) -> 
         if layer not in layers and (layer is not None or len(layers) > 1):
             raise FeatureError(f"{path} has the layers {', '.join(layers)}. Choose one with layer=.")
         features = gpd.read_file(file, layer=layer or layers[0])
-    except (DataSourceError, DataLayerError, GEOSException, UnicodeDecodeError) as error:
+        _check_nothing_was_skipped(file, features)
+    except (DataSourceError, DataLayerError, GEOSException, UnicodeDecodeError, json.JSONDecodeError) as error:
         cause = str(error).split(";")[0]
         raise FeatureError(f"{path} is not a whole vector file ({cause}). Save it again from its source.") from error
-    _check_shapefile_is_whole(file)
-    features = features.set_crs(choose_crs(features.crs, crs, path), allow_override=True)
+    features = features.set_crs(choose_crs(_stated_crs(features), crs, path), allow_override=True)
     features.attrs["file"] = str(path)
     return features
 
@@ -70,7 +72,7 @@ def write_layers(layers: Mapping[str | None, gpd.GeoDataFrame], path: PathLike) 
             for name, features in layers.items():
                 layer = (name or only_layer) if driver == "GPKG" else None
                 _fitted(features, driver, target).to_file(draft, driver=driver, layer=layer)
-    except (DataSourceError, DataLayerError) as error:
+    except (DataSourceError, DataLayerError, ProjError) as error:
         raise WriteError(f"Cannot write {path}: {error}. Fix that, or choose another path.") from error
     if driver == _SHAPEFILE:
         # Left over from the file that was replaced, these would misplace or hide features.
@@ -93,8 +95,19 @@ def _spatial_layers(path: Path) -> list[str]:
     return [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
 
 
-def _check_shapefile_is_whole(path: Path) -> None:
-    """GDAL reads the shapes past a cut as missing, with no error. The header states the true length."""
+def _stated_crs(features: gpd.GeoDataFrame) -> Any:
+    """GDAL calls any GeoJSON without a CRS longitude and latitude, even where the numbers cannot be."""
+    _, bottom, _, top = features.total_bounds
+    impossible = features.crs and features.crs.is_geographic and max(-bottom, top) > 180  # 90 could be swapped axes
+    return None if impossible else features.crs
+
+
+def _check_nothing_was_skipped(path: Path, features: gpd.GeoDataFrame) -> None:
+    """GDAL passes over a malformed GeoJSON feature, and the shapes past a shapefile's cut, with no error."""
+    if path.suffix.lower() == ".geojson":
+        listed = json.loads(path.read_text("utf-8-sig", "replace"), strict=False).get("features", [])
+        if (lost := sum(bool(one and one.get("geometry")) for one in listed) - (~features.geometry.isna()).sum()) > 0:
+            raise FeatureError(f"{path}: {lost} of its features are not valid GeoJSON. Export it again.")
     if path.suffix.lower() == ".shp":
         with path.open("rb") as file:
             stated = 2 * int.from_bytes(file.read(28)[24:], "big")

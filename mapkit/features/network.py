@@ -73,7 +73,7 @@ class Network:
         """
         if not len(lines):
             return cls(np.empty((0, 2)), np.empty((0, 2), int), np.empty(0, int))
-        points, line = _with_touching_ends(*shapely.get_coordinates(lines, return_index=True), tolerance)
+        points, line = _with_touching_ends(lines, tolerance)
         is_end = np.r_[True, line[1:] != line[:-1]] | np.r_[line[1:] != line[:-1], True]
         pairs = KDTree(points).query_pairs(tolerance, output_type="ndarray")
         identical = (points[pairs[:, 0]] == points[pairs[:, 1]]).all(axis=1)
@@ -138,8 +138,9 @@ def group_linked(count: int, pairs: np.ndarray) -> np.ndarray:
     return connected_components(links, directed=False)[1].astype(np.int64)
 
 
-def _with_touching_ends(points: np.ndarray, line: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
-    """Insert a vertex wherever the end of a line touches the middle of a segment."""
+def _with_touching_ends(lines: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+    """List the vertices and their lines, with a new one wherever a line's end touches the middle of a segment."""
+    points, line = shapely.get_coordinates(lines, return_index=True)
     inside = np.flatnonzero(line[1:] == line[:-1])
     segments = shapely.linestrings(np.stack([points[inside], points[inside + 1]], axis=1))
     breaks = np.flatnonzero(line[1:] != line[:-1])

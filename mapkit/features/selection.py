@@ -10,6 +10,7 @@ import shapely
 from mapkit.errors import FeatureError
 
 DEFAULT_LINE_CLASS = "line"
+MAX_CLASSES = 32
 
 
 def check_features(features: Any, role: str) -> str:

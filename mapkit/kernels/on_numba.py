@@ -24,8 +24,8 @@ _compile = numba.njit(cache=True, nogil=True)
 
 
 @numba.njit(inline="always")
-def _position(location: float, size: int) -> tuple[int, float, bool]:
-    """Give a sample's pixel in a level that has a rim of zeros, its distance past that pixel, and whether it is there."""
+def _position(location: np.floating, size: int) -> tuple[int, np.floating, np.bool]:
+    """A sample's pixel in a level with a rim of zeros, its distance past that pixel, and whether it is in reach."""
     position = location * np.float32(size) - np.float32(0.5)
     inside = (position >= -1) & (position < np.float32(size))
     floor = np.floor(position) if inside else position
@@ -52,7 +52,9 @@ def _kernels(width: int) -> tuple[Callable, Callable]:
     one = np.float32(1)
 
     @_compile
-    def forward(b: int, h: int, size: int, levels: ndarray, value: ndarray, at: ndarray, weights: ndarray, out: ndarray) -> None:
+    def forward(
+        b: int, h: int, size: int, levels: ndarray, value: ndarray, at: ndarray, weights: ndarray, out: ndarray
+    ) -> None:
         pixels = np.zeros((size, width), value.dtype)
         _copy_head(value, b, h, levels, pixels, width, False)
         _, queries, heads, _, points = weights.shape
@@ -100,8 +102,11 @@ def _kernels(width: int) -> tuple[Callable, Callable]:
                         continue
                     top, weight = start + y * (columns + 2) + x, weights[b, q, h, level, p]
                     bottom, up, down = top + columns + 2, weight * (one - dy), weight * dy
-                    nw, ne = dot(incoming, load(pixels, top, width)), dot(incoming, load(pixels, top + 1, width))
-                    sw, se = dot(incoming, load(pixels, bottom, width)), dot(incoming, load(pixels, bottom + 1, width))
+                    nw, ne = (dot(incoming, load(pixels, top, width)), dot(incoming, load(pixels, top + 1, width)))
+                    sw, se = (
+                        dot(incoming, load(pixels, bottom, width)),
+                        dot(incoming, load(pixels, bottom + 1, width)),
+                    )
                     for pixel, share in ((top, up), (bottom, down)):
                         store(sums, pixel, add_scaled(load(sums, pixel, width), share * (one - dx), incoming))
                         store(sums, pixel + 1, add_scaled(load(sums, pixel + 1, width), share * dx, incoming))

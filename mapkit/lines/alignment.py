@@ -17,6 +17,7 @@ from mapkit.features.network import Network
 from mapkit.features.results import RESULT_COLUMNS, line_results, rename_clashes
 from mapkit.features.selection import (
     DEFAULT_LINE_CLASS,
+    MAX_CLASSES,
     check_features,
     class_names,
     is_rejected,
@@ -120,7 +121,9 @@ class _Guide:
 
     @property
     def class_numbers(self) -> np.ndarray:
-        return pd.factorize(self.classes)[0]
+        """Number the classes that are each given their own look. With very many, `label` holds names, not classes."""
+        numbers, names = pd.factorize(self.classes)
+        return numbers * (len(names) <= MAX_CLASSES)
 
     def network(self, frame: Frame, margin: float, shift: np.ndarray | None = None) -> tuple[Network, np.ndarray]:
         """Sample the lines on and near the sheet evenly. Also returns the row of each source line."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import shapely
 from scipy.spatial import KDTree
@@ -11,23 +12,24 @@ from mapkit.engine.examples import Example
 from mapkit.engine.windows import Window
 from mapkit.features.network import Network
 from mapkit.features.selection import line_parts
-from mapkit.networks.line_batch import INCOMPLETE, UNKNOWN, Graphs, LineBatch
+from mapkit.networks.line_batch import COMPLETE, INCOMPLETE, UNKNOWN, Graphs, LineBatch
 
 _SPACING = 3.0
 _MARGIN = 12  # pixels of line kept beyond a window, for paths that leave it briefly
+_REJECTED_CELLS = 6  # the width of sure background along a rejected line
 _TOUCHING = 1.5  # labels drawn by hand do not meet exactly
 
 
 @dataclass(frozen=True)
-class _Truth:
-    """One class of one example."""
+class _Lines:
+    """Lines of one example, indexed so that a window's are found quickly."""
 
     network: Network
     tree: KDTree
 
     @classmethod
-    def of(cls, example: Example, name: str) -> "_Truth":
-        shapes = shapely.clip_by_rect(example.shapes[example.classes == name], *example.frame.box.bounds)
+    def of(cls, shapes: np.ndarray, example: Example) -> "_Lines":
+        shapes = shapely.clip_by_rect(shapes, *example.frame.box.bounds)
         network = Network.from_lines(line_parts(shapes)[0], _TOUCHING).resampled(_SPACING).without_repeats()
         return cls(network, KDTree(network.points[network.edges[:, 0]]))
 
@@ -44,21 +46,40 @@ class Batcher:
     """Turns lists of windows into batches. With a `node_spacing`, they also hold graphs for node tokens."""
 
     def __init__(self, examples: Sequence[Example], classes: Sequence[str], node_spacing: float | None) -> None:
-        self.truths = [[_Truth.of(example, name) for name in classes] for example in examples]
-        self.node_spacing = node_spacing
-        # A sheet whose guide held other classes only says nothing about this one.
-        self.silent = np.array([np.isin(classes, example.classes, invert=True) for example in examples])
+        self.node_spacing, self.classes = node_spacing, classes
+        self.truths = [[_Lines.of(one.shapes[one.classes == name], one) for name in classes] for one in examples]
+        # A rejected line whose class the model lacks, or that has none, is wrong for every class.
+        self.rejected = [
+            [
+                _Lines.of(one.rejected[~np.isin(one.rejected_classes, list(set(classes) - {name}))], one)
+                for name in classes
+            ]
+            for one in examples
+        ]
 
     def __call__(self, windows: Sequence[Window]) -> LineBatch:
         seen = [(truth.seen_in(window), window) for window in windows for truth in self.truths[window.example]]
-        trust = np.stack([window.trust for window in windows])[:, None]
-        silent = self.silent[[window.example for window in windows]][:, :, None, None]
         return LineBatch(
             images=np.stack([window.image for window in windows]),
-            trust=np.where(silent & (trust == INCOMPLETE), np.uint8(UNKNOWN), trust),
+            trust=np.array(
+                [[self._trust(window, number) for number in range(len(self.classes))] for window in windows]
+            ),
             lines=_stacked([network for network, _ in seen]),
             nodes=_stacked([_sparse(*pair, self.node_spacing) for pair in seen]) if self.node_spacing else None,
         )
+
+    def _trust(self, window: Window, number: int) -> np.ndarray:
+        """What the lack of a label of one class means, at each cell of a window."""
+        trust, rejected = window.trust.copy(), self.rejected[window.example][number]
+        if not len(self.truths[window.example][number].network.edges):
+            trust[trust == INCOMPLETE] = UNKNOWN  # a guide to other classes says nothing about this one
+        if len(rejected.network.edges):
+            wrong = rejected.seen_in(window)
+            cv2.polylines(
+                trust, list((wrong.points[wrong.edges] // 2).astype(np.int32)), False, COMPLETE, _REJECTED_CELLS
+            )
+            trust[window.trust == UNKNOWN] = UNKNOWN
+        return trust
 
 
 def _sparse(network: Network, window: Window, spacing: float) -> Network:

@@ -57,4 +57,16 @@ def merge_windows(windows: Sequence[Candidates], merit: np.ndarray, radius: floa
     for node in np.argsort(-merit[linked], kind="stable"):
         if not taken[node]:
             keep[linked[node]] = taken[neighbors[node]] = True
-    return every.snapped(keep, 1.01 * radius)
+    return _with_stops(every.snapped(keep, 1.01 * radius))
+
+
+def _with_stops(graph: Candidates) -> Candidates:
+    """Where one window's edge runs over another window's node, offer the two halves as edges too."""
+    if not len(graph.edges):
+        return graph
+    ends = graph.placed[graph.edges]
+    _, stop = KDTree(graph.placed).query(ends.mean(axis=1))
+    legs = np.linalg.norm(ends - graph.placed[stop, None], axis=2)
+    over = (legs.min(axis=1) > 0) & (legs.sum(axis=1) < 1.05 * np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1))
+    edges = np.vstack([graph.edges, np.column_stack([graph.edges[over].ravel(), stop[over].repeat(2)])])
+    return Candidates(graph.points, graph.classes, edges, np.r_[graph.strength, graph.strength[over].repeat(2)])

@@ -12,7 +12,7 @@ from mapkit.engine.examples import Example, prepare_examples
 from mapkit.engine.progress import Callback, training_bar
 from mapkit.engine.windows import WindowSampler
 from mapkit.errors import ArgumentError, FeatureError
-from mapkit.features.selection import DEFAULT_LINE_CLASS, line_parts
+from mapkit.features.selection import DEFAULT_LINE_CLASS, MAX_CLASSES, line_parts
 from mapkit.lines.batches import Batcher
 from mapkit.lines.model import LineModel
 from mapkit.lines.presets import LinePreset, choose_preset
@@ -21,7 +21,6 @@ from mapkit.training.devices import Device, choose_device
 from mapkit.training.loop import Budget, fit, reproducible
 
 _DEFAULT_MINUTES = 5
-_MAX_CLASSES = 32
 _FINE_TUNING_RATE = 0.25  # of the preset's learning rate
 
 
@@ -66,7 +65,7 @@ def train(
     if start:
         optimization = replace(optimization, learning_rate=_FINE_TUNING_RATE * optimization.learning_rate)
 
-    with reproducible(seed):
+    with reproducible(seed, exact=steps is not None and where.type != "cpu"):
         model = _new_model(settings, prepared, start)
         sampler = WindowSampler(prepared, settings.window, model.dpi, settings.augmentation, seed)
         node_spacing = settings.network.node_spacing if isinstance(settings.network, OneStageSettings) else None
@@ -105,9 +104,9 @@ def _new_model(preset: LinePreset, examples: Sequence[Example], start: LineModel
         )
     known = start.classes if start else ()
     classes = [*known, *sorted(named - set(known))]
-    if len(classes) > _MAX_CLASSES:
+    if len(classes) > MAX_CLASSES:
         raise FeatureError(
-            f"The label column has {len(classes)} values, and a model learns at most {_MAX_CLASSES} classes. "
+            f"The label column has {len(classes)} values, and a model learns at most {MAX_CLASSES} classes. "
             "If it holds names, not classes, rename or drop it."
         )
     stated = [example.frame.dpi for example in examples if example.frame.dpi]

@@ -31,7 +31,7 @@ _RIGIDITY = 2e-4  # a straight line leaves most of an affine move undecided; thi
 
 @dataclass(frozen=True)
 class LevelSet:
-    """Settings of the published ALG: the line's `width` and the `tile` side in pixels, and the shape term's `weight`."""
+    """The published ALG's settings: the line's `width` and the `tile` side in pixels, the shape term's `weight`."""
 
     width: float = 5
     tile: int = 256

@@ -41,11 +41,12 @@ class LineModel(Model):
             raise ArgumentError(f"The model's threshold must lie between 0 and 1, not {self.threshold}.")
         frame, area = Frame.of(sheet), search_area(sheet, within)
         zoom = zoom_between(frame.dpi, self.dpi)
-        network = folded(self.network).to(choose_device(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network = folded(self.network).to(choose_device(device), memory_format=torch.channels_last)
         predict = partial(self.preset.architecture.predict, network, self.preset.window, self.threshold)
         blocks, owned = zip(*map_views(partial(_claim, predict), sheet, area, zoom, _TILING), strict=True)
-        candidates = Candidates.stack(blocks).snapped(np.concatenate(owned), 1.5 * self.preset.network.node_spacing / zoom)
-        self._last = candidates
+        candidates = Candidates.stack(blocks).snapped(
+            np.concatenate(owned), 1.5 * self.preset.network.node_spacing / zoom
+        )
         lines, classes, confidence = trace(candidates, self.threshold, area, unit=1 / zoom)
         return line_results(lines, [self.classes[index] for index in classes], confidence, frame, self.name)
 

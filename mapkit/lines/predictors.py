@@ -28,7 +28,9 @@ def predict_two_stage(network: TwoStageLDTR, window: int, threshold: float, view
     graph = network.connect(dense, heat, network.propose(heat))
     real, strength = graph.peaks.real[0], graph.edge_probabilities()
     likely = strength > _HOPELESS
-    return Candidates(graph.points[0].cpu().numpy()[real], graph.peaks.classes[0][real], graph.pairs[likely], strength[likely])
+    return Candidates(
+        graph.points[0].cpu().numpy()[real], graph.peaks.classes[0][real], graph.pairs[likely], strength[likely]
+    )
 
 
 def predict_one_stage(network: OneStageLDTR, window: int, threshold: float, view: View) -> Candidates:

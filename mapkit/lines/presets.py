@@ -83,7 +83,9 @@ class LinePreset:
 PRESETS = {
     preset.name: preset
     for preset in (
-        LinePreset("fast", TwoStageSettings(), Optimization(4e-3, 0.05, muon=True), Augmentation(overprint=0.5), 160, 8),
+        LinePreset(
+            "fast", TwoStageSettings(), Optimization(4e-3, 0.05, muon=True), Augmentation(overprint=0.5), 160, 8
+        ),
         LinePreset("paper", OneStageSettings(), Optimization(1e-4, 0), Augmentation(), 256, 8),
         LinePreset("deeplab", DeepLabSettings(), Optimization(3e-4, 1e-4), Augmentation(), 256, 8),
     )

@@ -124,7 +124,9 @@ def _smooth_field(points: np.ndarray, across: np.ndarray, moves: np.ndarray, tru
         misfit = sideways - (field * across).sum(axis=1)
         sums = np.zeros((cell[0].max() + 2, cell[1].max() + 2, 2, 3))
         np.add.at(sums, cell, equations * (trust / (1 + (misfit / 4) ** 2))[:, None, None])
-        near, far = (gaussian_filter(sums, k * _FIELD_SPREAD / _FIELD_CELL, axes=(0, 1), mode="constant") for k in (1, 4))
+        near, far = (
+            gaussian_filter(sums, k * _FIELD_SPREAD / _FIELD_CELL, axes=(0, 1), mode="constant") for k in (1, 4)
+        )
         sums = near + far / 2
         solved = np.linalg.solve(sums[..., :2] + 0.03 * np.eye(2), sums[..., 2:])
         field = np.column_stack([map_coordinates(solved[:, :, axis, 0], grid.T, order=1) for axis in (0, 1)])

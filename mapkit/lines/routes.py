@@ -34,7 +34,11 @@ def bridge(
 
 def _adjacency(network: Network) -> Adjacency:
     half_edges = np.argsort(network.edges.ravel(), kind="stable")
-    return np.r_[0, np.cumsum(network.degrees)], network.edges.ravel()[half_edges ^ 1].astype(np.int64), half_edges // 2
+    return (
+        np.r_[0, np.cumsum(network.degrees)],
+        network.edges.ravel()[half_edges ^ 1].astype(np.int64),
+        half_edges // 2,
+    )
 
 
 @_compile
@@ -74,7 +78,9 @@ def _thin(
     slack: float,
 ) -> None:
     for edge in order:
-        chosen[edge] = ends[edge, 1] not in _search(graph, lengths, chosen, ends[edge, 0], stretch * lengths[edge] + slack)
+        chosen[edge] = ends[edge, 1] not in _search(
+            graph, lengths, chosen, ends[edge, 0], stretch * lengths[edge] + slack
+        )
 
 
 @_compile

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter
 
 from mapkit.features.network import Network
 from mapkit.lines.profile import HALF_WIDTH, INKS, RIDGES
-from mapkit.lines.strips import normals, read_strips
+from mapkit.lines.strips import read_strips
 
 _VOTERS = 160
 _SLACK = 7  # pixels across within which a piece takes its best ridge
@@ -50,7 +50,7 @@ def _tally(sheet: xr.DataArray, network: Network, shifts: np.ndarray) -> np.ndar
     middles = (starts + stops) / 2
     inside = ((middles >= 0) & (middles < sheet.shape[:0:-1])).all(axis=1)
     merit = np.minimum(pieces.lengths / _PIECE, 0.7) + inside + 0.1 * np.random.default_rng(0).random(len(middles))
-    voters = np.argsort(-merit)[: _VOTERS]
+    voters = np.argsort(-merit)[:_VOTERS]
     across = (stops - starts)[voters] @ np.array([[0, 1], [-1, 0]]) / np.maximum(pieces.lengths[voters, None], 1e-9)
 
     cells = int(np.ceil(shifts.max() * np.sqrt(2) / _CELL)) + 1

@@ -23,4 +23,4 @@ def supported_edges(network: Network, evidence: np.ndarray, ending: float, endin
     costs = np.r_[endings, endings, np.maximum(evidence, 0), np.maximum(-evidence, 0)]
     capacity = sparse.csr_array((np.rint(costs * _WHOLE).astype(np.int32), (tails, heads)), shape=(count + 2,) * 2)
     unused = (capacity - maximum_flow(capacity, source, sink).flow) > 0
-    return np.isin(edges, breadth_first_order(unused, source, return_predecessors=False)).all(axis=1)
+    return np.all(np.isin(edges, breadth_first_order(unused, source, return_predecessors=False)), axis=1)

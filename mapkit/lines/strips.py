@@ -62,7 +62,9 @@ def _sample(
 ) -> tuple[np.ndarray, np.ndarray]:
     index = np.flatnonzero(block.owns(homes))
     grid = (np.arange(-reach, reach + 1) + 1j * along[:, None]).astype(np.complex64)
-    centers, turns = ((xy @ np.array([1, 1j])).astype(np.complex64) for xy in (points[index] - block.origin - 0.5, across[index]))
+    centers, turns = (
+        (xy @ np.array([1, 1j])).astype(np.complex64) for xy in (points[index] - block.origin - 0.5, across[index])
+    )
     at_once, strips = max(_ROWS_AT_ONCE // len(along), 1), []
     for start in range(0, len(index), at_once):
         some = np.s_[start : start + at_once, None, None]

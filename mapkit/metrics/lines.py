@@ -38,9 +38,7 @@ def completeness(found: gpd.GeoDataFrame, truth: gpd.GeoDataFrame, buffer: float
     return _share_near(true_lines, found_lines, buffer)
 
 
-def line_scores(
-    found: gpd.GeoDataFrame, truth: gpd.GeoDataFrame, buffer: float = 7, spacing: float = 50
-) -> LineScores:
+def line_scores(found: gpd.GeoDataFrame, truth: gpd.GeoDataFrame, buffer: float = 7, spacing: float = 50) -> LineScores:
     """Correctness, completeness and APLS at once, with `buffer` as the snap distance of APLS."""
     return LineScores(
         correctness(found, truth, buffer), completeness(found, truth, buffer), apls(found, truth, buffer, spacing)

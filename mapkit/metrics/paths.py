@@ -87,7 +87,10 @@ def _one_way(own: _Routes, other: _Routes, snap: float, spacing: float) -> float
     points = shapely.line_interpolate_point(own.lines[line], along)
     (_, nearest), gaps = shapely.STRtree(other.lines).query_nearest(points, return_distance=True, all_matches=False)
     matched = gaps <= snap
-    graphs = own.graph_with(line, along), other.graph_with(nearest, shapely.line_locate_point(other.lines[nearest], points))
+    graphs = (
+        own.graph_with(line, along),
+        other.graph_with(nearest, shapely.line_locate_point(other.lines[nearest], points)),
+    )
 
     count = len(points)
     starts = np.random.default_rng(0).permutation(count)[:_MAX_STARTS]

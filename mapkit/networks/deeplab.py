@@ -35,7 +35,11 @@ class DeepLab(nn.Module):
         super().__init__()
         self.settings, self.classes = settings, classes
         self.segmenter = smp.DeepLabV3Plus(
-            f"tu-{settings.backbone}", encoder_weights=None, decoder_channels=settings.channels, classes=classes, upsampling=2
+            f"tu-{settings.backbone}",
+            encoder_weights=None,
+            decoder_channels=settings.channels,
+            classes=classes,
+            upsampling=2,
         )
         nn.init.constant_(self.segmenter.segmentation_head[0].bias, -3)  # lines are rare
 

@@ -53,7 +53,7 @@ class LabeledShare(nn.Module):
         sure = (logits > 2) & counted
         finds, labeled_finds = (cells.sum((0, 2, 3), keepdim=True) for cells in (sure, sure & labeled))
         fading = torch.where(finds > 0, 0.995, 1.0)
-        self.finds, self.labeled_finds = fading * self.finds + finds, fading * self.labeled_finds + labeled_finds
+        self.finds, self.labeled_finds = (fading * self.finds + finds, fading * self.labeled_finds + labeled_finds)
         return (0.7 * self.labeled_finds / self.finds).clamp(min=0.2)
 
 

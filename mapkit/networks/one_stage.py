@@ -74,7 +74,12 @@ class OneStageLDTR(nn.Module):
         spread = torch.quasirandom.SobolEngine(2).draw(settings.tokens + 1)[1:]
         self.reference = nn.Parameter(spread.logit(0.03))
         layers = [
-            DecoderLayer(width, settings.heads, settings.hidden, DeformableAttention(width, settings.heads, _LEVELS, settings.points))
+            DecoderLayer(
+                width,
+                settings.heads,
+                settings.hidden,
+                DeformableAttention(width, settings.heads, _LEVELS, settings.points),
+            )
             for _ in range(settings.layers)
         ]
         self.decoder = GraphDecoder(layers, width, classes)
@@ -90,8 +95,10 @@ class OneStageLDTR(nn.Module):
         levels = [project(level) for project, level in zip(self.to_tokens, features, strict=True)]
         memory = Memory.of(levels)
         grids = [_cell_centers(level) for level in levels]
-        codes = torch.cat([_sinusoids(grid, len(code)) + code for grid, code in zip(grids, self.level_codes, strict=True)])
-        memory, centers = Memory(memory.values + codes, memory.shapes), torch.cat(grids).expand(len(images), -1, -1)
+        codes = torch.cat(
+            [_sinusoids(grid, len(code)) + code for grid, code in zip(grids, self.level_codes, strict=True)]
+        )
+        memory, centers = (Memory(memory.values + codes, memory.shapes), torch.cat(grids).expand(len(images), -1, -1))
         for layer in self.encoder:
             memory = layer(memory, centers)
 
@@ -99,7 +106,9 @@ class OneStageLDTR(nn.Module):
         nodes, edge = self.decoder(self.node_tokens.expand(len(images), -1, -1), reference.sigmoid(), memory)
         with torch.autocast(images.device.type, enabled=False):
             nodes, edge = nodes.float(), edge.float()
-            return Tokens(nodes, edge, self.decoder.node_head(nodes), (reference + self.decoder.position_head(nodes)).sigmoid())
+            return Tokens(
+                nodes, edge, self.decoder.node_head(nodes), (reference + self.decoder.position_head(nodes)).sigmoid()
+            )
 
     def graph(self, tokens: Tokens, floor: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Read off each token's class and probability, (E, 2) pairs of tokens past `floor`, and theirs.

@@ -47,7 +47,9 @@ class OneStageObjective(LineObjective):
         # Outside the labeled area a token is neither right nor wrong.
         layers = np.arange(windows * classes).reshape(windows, 1, classes).repeat(count, 1).ravel()
         known = batch.is_known(points.detach().cpu().numpy().repeat(classes, 0) * side, layers) | (is_node.ravel() > 0)
-        losses = F.binary_cross_entropy_with_logits(tokens.logits.flatten(), self.tensor(is_node.ravel()), reduction="none")
+        losses = F.binary_cross_entropy_with_logits(
+            tokens.logits.flatten(), self.tensor(is_node.ravel()), reduction="none"
+        )
         node_loss = weighted_mean(losses, self.tensor(known))
         wanted = self.tensor((truth.points[node] / side).astype(np.float32))
         position_loss = (points.index_select(0, self.tensor(token)) - wanted).abs().sum() / max(len(token), 1)
@@ -62,7 +64,9 @@ class OneStageObjective(LineObjective):
             return F.binary_cross_entropy_with_logits(logits, joined.float(), reduction="sum") / max(len(pairs), 1)
 
         edge_loss = pair_loss(decoder.edge_logits(tokens.nodes, tokens.edge, ends), apart == 1)
-        hop_loss = pair_loss(decoder.hop_logits(tokens.nodes, ends), apart <= hops) if hops else torch.zeros_like(edge_loss)
+        hop_loss = (
+            pair_loss(decoder.hop_logits(tokens.nodes, ends), apart <= hops) if hops else torch.zeros_like(edge_loss)
+        )
         return _WEIGHTS.total(node_loss, position_loss, edge_loss, hop_loss)
 
 

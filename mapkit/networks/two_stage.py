@@ -19,8 +19,8 @@ _CHORD_SAMPLES = 7
 class TwoStageSettings:
     """The architecture. Lengths are pixels."""
 
-    widths: tuple[int, ...] = (16, 32, 64, 96)
-    depths: tuple[int, ...] = (2, 2, 2)
+    widths: tuple[int, ...] = (32, 48, 64, 96)
+    depths: tuple[int, ...] = (2, 3, 3)
     token_width: int = 48
     heads: int = 4
     points: int = 4
@@ -79,7 +79,9 @@ class TwoStageLDTR(nn.Module):
         self.class_tokens = nn.Embedding(classes, width)
         self.to_placement = mlp(3, width, 2 * width)
         layers = [
-            DecoderLayer(width, heads, 2 * width, DeformableAttention(width, heads, len(STRIDES), settings.points, fine))
+            DecoderLayer(
+                width, heads, 2 * width, DeformableAttention(width, heads, len(STRIDES), settings.points, fine)
+            )
             for _ in range(settings.layers)
         ]
         self.decoder = GraphDecoder(layers, width, classes=1, clues=_CHORD_SAMPLES + fine + 3)
@@ -98,7 +100,9 @@ class TwoStageLDTR(nn.Module):
         levels = self.trunk(images)
         maps = F.pixel_shuffle(self.to_maps(levels[0]).contiguous(), 2).float()
         presence, centrality = maps.unflatten(1, (-1, 2)).unbind(2)
-        return Dense(presence, centrality, [narrow(level) for narrow, level in zip(self.to_memory, levels, strict=True)])
+        return Dense(
+            presence, centrality, [narrow(level) for narrow, level in zip(self.to_memory, levels, strict=True)]
+        )
 
     def propose(self, heat: Tensor, most: int | None = None) -> Peaks:
         """Pick candidate nodes, at most `most` a window."""
@@ -109,7 +113,9 @@ class TwoStageLDTR(nn.Module):
         device = heat.device
         index, found = peaks.neighbors(self.settings.neighbors, self.settings.reach)
         pairs = _unordered_pairs(index, found)
-        points, classes, near, ends = (torch.from_numpy(x).to(device) for x in (peaks.points, peaks.classes, index, pairs))
+        points, classes, near, ends = (
+            torch.from_numpy(x).to(device) for x in (peaks.points, peaks.classes, index, pairs)
+        )
         size = points.new_tensor(heat.shape[:1:-1]) * 2
         with torch.autocast(device.type, enabled=False):
             memory = Memory.of(dense.levels)
@@ -132,7 +138,9 @@ class TwoStageLDTR(nn.Module):
             clues = chord, at_middles.repeat(2, 1), self._describe(stop - start)
             edge_logits = self.decoder.edge_logits(tokens, edge_tokens, both, *clues) + 2 * chord.amin(1)
             refined = points + self.decoder.position_head(tokens)
-            return Graph(peaks, tokens, self.decoder.node_head(tokens)[..., 0], refined, pairs, edge_logits.view(2, len(pairs)))
+            return Graph(
+                peaks, tokens, self.decoder.node_head(tokens)[..., 0], refined, pairs, edge_logits.view(2, len(pairs))
+            )
 
     def _describe(self, steps: Tensor) -> Tensor:
         """Give (..., 2) steps as a direction and a length."""

@@ -64,7 +64,7 @@ def wander(rng: np.random.Generator, start: np.ndarray, heading: float, length: 
 
 def random_point(rng: np.random.Generator, area: Polygon) -> np.ndarray:
     """A point in the area's bounding box."""
-    return rng.uniform(*np.reshape(area.bounds, (2, 2)))
+    return rng.uniform(area.bounds[:2], area.bounds[2:], size=2)
 
 
 def _try_line(
@@ -87,7 +87,9 @@ def _try_line(
     else:
         start, heading = random_point(rng, face), rng.uniform(0, 2 * np.pi)
         length = rng.uniform(0.15, 0.3) * span if short else 2 * span
-        points = np.vstack([wander(rng, start, heading + np.pi, length, winding)[:0:-1], wander(rng, start, heading, length, winding)])
+        points = np.vstack(
+            [wander(rng, start, heading + np.pi, length, winding)[:0:-1], wander(rng, start, heading, length, winding)]
+        )
     pieces = shapely.get_parts(shapely.clip_by_rect(LineString(points), *face.bounds))
     line = min(pieces, key=shapely.Point(start).distance, default=None)
     if line is None or line.length < 0.2 * span or not line.is_simple:

@@ -79,7 +79,12 @@ def engrave(rng: np.random.Generator, land: Landscape, face: Polygon) -> dict[st
         points, along, across = _stations(line, 22)
         homes = rng.random(len(points)) < 0.12
         middles = points + across * rng.choice([-9, 9], (len(points), 1))
-        black.fill(np.stack([middles + 3 * corner for corner in (along + across, along - across, -along - across, across - along)], axis=1)[homes])
+        black.fill(
+            np.stack(
+                [middles + 3 * corner for corner in (along + across, along - across, -along - across, across - along)],
+                axis=1,
+            )[homes]
+        )
     _letter(rng, black, land, face)
 
     inside = Plate(land.heights.shape[::-1])
@@ -155,7 +160,9 @@ def _letter(rng: np.random.Generator, black: Plate, land: Landscape, face: Polyg
     for _ in range(round(26 * face.area / 1e6)):
         center = random_point(rng, face)
         if lines and rng.random() < 0.4:
-            center = shapely.get_coordinates(lines[rng.integers(len(lines))].interpolate(rng.random(), normalized=True))[0]
+            center = shapely.get_coordinates(
+                lines[rng.integers(len(lines))].interpolate(rng.random(), normalized=True)
+            )[0]
         text = f"{_name(rng)} {rng.choice(_PLACES)}" if rng.random() < 0.6 else f"BM {rng.integers(900, 6000)}"
         degrees = rng.uniform(-60, 60) * (rng.random() < 0.4)
         black.write(text, center, rng.uniform(0.45, 0.85), _FONTS[rng.integers(len(_FONTS))], degrees)

@@ -70,8 +70,10 @@ def topographic(
     if collar:
         engrave_collar(rng, plates["black"], face, margin)
     corner = Affine.translation(560_000 + seed % 10 * 17_000, 4_620_000 - seed // 10 % 10 * 17_000)
-    place = (corner @ Affine.scale(_METERS_PER_PIXEL, -_METERS_PER_PIXEL), _CRS) if georeferenced else (None, None)
-    sheet = sheet_from_array(print_and_scan(rng, plates), f"synthetic-{seed}", *place, dpi=_DPI)
+    transform, crs = (
+        (corner @ Affine.scale(_METERS_PER_PIXEL, -_METERS_PER_PIXEL), _CRS) if georeferenced else (None, None)
+    )
+    sheet = sheet_from_array(print_and_scan(rng, plates), f"synthetic-{seed}", transform, crs, _DPI)
     frame = Frame.of(sheet)
 
     def layer(shapes: dict) -> gpd.GeoDataFrame:

@@ -34,7 +34,7 @@ class Block:
 
     def owns(self, points: np.ndarray) -> np.ndarray:
         """Tell which of the (N, 2) sheet points lie in the core. No point has two owners."""
-        return ((points >= self.core[:2]) & (points < self.core[2:])).all(axis=1)
+        return np.all((points >= self.core[:2]) & (points < self.core[2:]), axis=1)
 
 
 def cut_blocks(height: int, width: int, size: int, halo: int, touching: Any = None) -> list[Block]:
@@ -72,9 +72,7 @@ def map_blocks(
         left, top, right, bottom = block.view
         rows, columns = _pieces(edges[0], top, bottom), _pieces(edges[1], left, right)
         # Slicing in a task of its own lets dask free a chunk while only its rim is still needed.
-        parts = [
-            [[_cut(band[row, column], ys, xs) for column, xs in columns] for row, ys in rows] for band in chunks
-        ]
+        parts = [[[_cut(band[row, column], ys, xs) for column, xs in columns] for row, ys in rows] for band in chunks]
         tasks.append(call(shared, parts, dask.delayed(block, pure=False, traverse=False)))
     with TqdmCallback(tqdm_class=tqdm, desc=progress, delay=1, leave=False) if progress else nullcontext():
         return list(dask.compute(*tasks, **scheduler_options))

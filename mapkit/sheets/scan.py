@@ -50,6 +50,8 @@ class Scan:
             points, points_crs = file.gcps
             self.transform = rasterio.transform.from_gcps(points) if points else file.transform
             self.crs = points_crs if points else file.crs
+            if self.transform.is_identity:
+                _check_no_world_file_was_ignored(file, path)
             self.dpi = _read_dpi(file, path)
             tiled = file.driver == "GTiff" and max(file.block_shapes[0]) <= CHUNK
             self._needs_copy = not tiled and max(file.shape) > CHUNK
@@ -115,6 +117,15 @@ def _check_size_and_type(file: rasterio.DatasetReader, path: Path) -> None:
     if not file.count or file.dtypes[0] not in ("uint8", "uint16"):
         holds = f"{file.dtypes[0]} values" if file.count else "no bands"
         raise SheetError(f"{path} holds {holds}, not a picture. Save the scan with 8 or 16 bits a band.")
+
+
+def _check_no_world_file_was_ignored(file: rasterio.DatasetReader, path: Path) -> None:
+    """GDAL passes over a world file that it cannot parse, which would leave the sheet in pixels unnoticed."""
+    used = {Path(name).name.lower() for name in file.files}
+    for suffix in (".wld", f"{path.suffix}w", f"{path.suffix[:2]}{path.suffix[-1:]}w") if path.suffix else ():
+        world = path.with_suffix(suffix)
+        if world.exists() and world.name.lower() not in used:
+            raise SheetError(f"{world} is not a world file, which has six numbers, one a line. Fix or remove it.")
 
 
 def _read_dpi(file: rasterio.DatasetReader, path: Path) -> float | None:

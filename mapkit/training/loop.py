@@ -88,7 +88,8 @@ def fit(
             with best_precision(device):
                 loss = objective(next(batches), progress)
             loss.backward()
-            nn.utils.clip_grad_norm_(parameters, optimization.clip, error_if_nonfinite=True, foreach=True)
+            if not nn.utils.clip_grad_norm_(parameters, optimization.clip, foreach=True).isfinite():
+                raise ArgumentError(f"Training diverged at step {step}. Lower the preset's learning_rate.")
             for optimizer in optimizers:
                 optimizer.step()
                 optimizer.zero_grad()
@@ -105,13 +106,13 @@ def fit(
 
 
 @contextmanager
-def reproducible(seed: int) -> Iterator[None]:
-    """Seed torch and ask for deterministic kernels, then put the caller's state back."""
-    before = torch.are_deterministic_algorithms_enabled(), torch.is_deterministic_algorithms_warn_only_enabled()
+def reproducible(seed: int, exact: bool = False) -> Iterator[None]:
+    """Seed torch, then put the caller's state back. `exact` asks for deterministic kernels, which a GPU needs."""
+    before = (torch.are_deterministic_algorithms_enabled(), torch.is_deterministic_algorithms_warn_only_enabled())
     with torch.random.fork_rng(), torch.enable_grad():
         torch.manual_seed(seed)
-        # The CPU kernels in use are deterministic as they are, and the mode slows them.
-        torch.use_deterministic_algorithms(before[0] or torch.cuda.is_available(), warn_only=True)
+        if exact and not before[0]:
+            torch.use_deterministic_algorithms(True, warn_only=True)
         try:
             yield
         finally:
@@ -138,7 +139,7 @@ class _Best:
         _log.info("Held-out score %.3f at threshold %.2f.", score, threshold)
         self.record = max(self.record, score)
         if score >= self.record - _NOISE:
-            self.score, self.threshold, self.weights = score, threshold, copy.deepcopy(self.objective.state_dict())
+            self.score, self.threshold, self.weights = (score, threshold, copy.deepcopy(self.objective.state_dict()))
 
     def restore(self) -> None:
         if self.weights is not None:

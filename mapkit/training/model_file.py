@@ -36,7 +36,9 @@ def read_model(path: PathLike) -> tuple[dict[str, torch.Tensor], dict[str, Any]]
             intact = description["digest"] == digest(weights)
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         cause = "it has no mapkit description" if isinstance(error, KeyError) else error
-        raise ModelError(f"{path} is not a whole mapkit model ({cause}). Name a file that model.save() wrote.") from error
+        raise ModelError(
+            f"{path} is not a whole mapkit model ({cause}). Name a file that model.save() wrote."
+        ) from error
     if not intact:
         raise ModelError(f"{path} is damaged: its weights do not match their checksum. Copy it again.")
     return weights, description

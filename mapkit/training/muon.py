@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,7 +20,7 @@ class ConvMuon(torch.optim.Optimizer):
         super().__init__(kernels, {"lr": 0.0, "weight_decay": weight_decay})
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self) -> None:  # type: ignore[override]
         """Update every kernel that has a gradient; those of one shape go together."""
         (group,) = self.param_groups
         alike = defaultdict(list)

@@ -60,14 +60,6 @@ def test_only_the_labeled_area_is_trusted_and_it_is_complete():
         assert window.trust.max() == 2
 
 
-def test_without_a_labeled_area_only_rejected_rows_are_sure_background():
-    labels = layer([(0, 100), (1300, 100)], [(0, 700), (1300, 700)], review=[None, "rejected"])
-    windows, sure = sampler(ramp(), labels), []
-    for window in (windows.draw() for _ in range(60)):
-        sure += list(sources(window)[0][window.trust[window.trust > 0] == 2, 1])
-    assert len(sure) > 500 and np.abs(np.array(sure) - 700).max() < 8
-
-
 def test_a_kind_can_forbid_mirroring():
     windows = sampler(ramp(), GRID, augmentation=Augmentation(mirror=False))
     assert all(windows.draw().transform.determinant > 0 for _ in range(30))

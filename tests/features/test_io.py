@@ -87,7 +87,26 @@ def test_other_bad_files(tmp_path):
     (tmp_path / "table.csv").write_text("a,b\n1,2\n")
     (tmp_path / "words.gpkg").write_text("words")
     gpd.GeoDataFrame(layer(*LINES, crs=32610)).to_file(tmp_path / "utm.gpkg")
-    causes = {"gone.shp": "does not exist", "table.csv": "no geometry", "words.gpkg": "not a whole", "utm.gpkg": "states"}
+    causes = {
+        "gone.shp": "does not exist",
+        "table.csv": "no geometry",
+        "words.gpkg": "not a whole",
+        "utm.gpkg": "states",
+    }
     for name, cause in causes.items():
         with pytest.raises(MapkitError, match=f"{name}.*{cause}"):
             read_features(tmp_path / name, crs=4326)
+
+
+def test_a_geojson_in_meters_that_states_no_crs_is_not_taken_for_degrees(tmp_path):
+    (tmp_path / "a.geojson").write_text(layer(*LINES).to_json())
+    assert read_features(tmp_path / "a.geojson").crs is None
+    assert read_features(tmp_path / "a.geojson", crs=32610).crs.to_epsg() == 32610
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("right", "wrong"), [('"Feature"', '"feature"'), ("500000.0", '"500000.0"')])
+def test_a_malformed_geojson_feature_is_not_dropped_unnoticed(tmp_path, right, wrong):
+    (tmp_path / "a.geojson").write_text(layer(*LINES).to_json().replace(right, wrong, 1))
+    with pytest.raises(MapkitError, match="1 of its features"):
+        read_features(tmp_path / "a.geojson")

@@ -48,7 +48,9 @@ def test_resampling_keeps_junctions_and_stays_on_the_lines(lines, spacing):
     even = network.resampled(spacing)
 
     def junctions(graph):
-        return sorted((*point, degree) for point, degree in zip(graph.points, graph.degrees, strict=True) if degree != 2)
+        return sorted(
+            (*point, degree) for point, degree in zip(graph.points, graph.degrees, strict=True) if degree != 2
+        )
 
     assert junctions(even) == junctions(network)
     assert even.lengths.max() <= spacing + 1e-9

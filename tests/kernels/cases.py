@@ -15,7 +15,11 @@ def make_inputs(width=8, queries=11, dtype=torch.float32, device="cpu", fused=Fa
     value = torch.randn(2, sum(rows * columns for rows, columns in shapes), 3, width)
     exact = torch.promote_types(dtype, torch.float32)
     if fused:
-        rest = [torch.rand(2, queries, 2).to(exact), 1.5 * torch.randn(*layout, 2).to(exact), torch.randn(layout).to(dtype)]
+        rest = [
+            torch.rand(2, queries, 2).to(exact),
+            1.5 * torch.randn(*layout, 2).to(exact),
+            torch.randn(layout).to(dtype),
+        ]
     else:
         locations = torch.rand(*layout, 2) * 1.5 - 0.25
         # Exactly on the level's edges and corners, and far beyond them.

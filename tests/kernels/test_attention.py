@@ -65,7 +65,9 @@ def test_empty_inputs(device, fused, width, queries):
 @pytest.mark.parametrize("bad", [float("nan"), float("inf"), -float("inf")])
 def test_a_location_that_is_not_finite_reads_nothing(device, bad):
     value, locations, weights = make_inputs(device=device)
-    results = output_and_gradients(deformable_attention, [value, torch.full_like(locations, bad).requires_grad_(), weights])
+    results = output_and_gradients(
+        deformable_attention, [value, torch.full_like(locations, bad).requires_grad_(), weights]
+    )
     assert not any(result.any() for result in results)
 
 
@@ -93,7 +95,9 @@ def test_torch_compile_takes_it_in_one_graph(device, fused):
 @on_each_device
 def test_registration_passes_opcheck(device):
     value, locations, weights = make_inputs(device=device)
-    results = torch.library.opcheck(torch.ops.mapkit.deformable_attention, (value, torch.tensor(SHAPES), locations, weights, None))
+    results = torch.library.opcheck(
+        torch.ops.mapkit.deformable_attention, (value, torch.tensor(SHAPES), locations, weights, None)
+    )
     assert set(results.values()) == {"SUCCESS"}
 
 
@@ -108,7 +112,9 @@ def test_autocast_leaves_coordinates_in_float32(device, fused):
 def test_several_threads_may_call_at_once():
     value, locations, weights = (tensor.detach() for tensor in make_inputs(queries=6001))
     with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(lambda scale: deformable_attention(value, SHAPES, locations, scale * weights), [1, 2, 4, 8]))
+        results = list(
+            pool.map(lambda scale: deformable_attention(value, SHAPES, locations, scale * weights), [1, 2, 4, 8])
+        )
     assert all(torch.equal(result, 2**power * results[0]) for power, result in enumerate(results))
 
 

@@ -19,7 +19,8 @@ def test_under_the_interpreter():
 @pytest.mark.parametrize("capability", [80, 90])
 @pytest.mark.parametrize("direction", ["forward", "backward"])
 @pytest.mark.parametrize(
-    ("dtype", "width", "fused", "exact"), [("fp32", 32, False, False), ("bf16", 5, True, False), ("fp16", 32, True, True)]
+    ("dtype", "width", "fused", "exact"),
+    [("fp32", 32, False, False), ("bf16", 5, True, False), ("fp16", 32, True, True)],
 )
 def test_compiles_ahead_of_time(capability, direction, dtype, width, fused, exact):
     from triton.backends.compiler import GPUTarget

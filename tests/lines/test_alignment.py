@@ -29,7 +29,9 @@ def junction_degrees(features):
     return sorted(degrees[degrees > 2])
 
 
-@pytest.mark.parametrize(("label", "preset", "share"), [("railroad", "fast", 0.98), ("stream", "fast", 0.98), ("road", "paper", 0.85)])
+@pytest.mark.parametrize(
+    ("label", "preset", "share"), [("railroad", "fast", 0.98), ("stream", "fast", 0.98), ("road", "paper", 0.85)]
+)
 def test_a_guide_lands_on_the_print_with_its_junctions(taught, label, preset, share):
     sample = taught.only(label)
     labels = lines.align(sample.sheet, sample.guide, preset=preset)
@@ -81,7 +83,9 @@ def test_attributes_and_directions_are_kept_and_clashes_renamed(tmp_path):
     labels = lines.align(drawn(FORK, ((0, 0, 0), 2)), moved(guide, 6, 8))
     write_features(labels, tmp_path / "labels.gpkg")
     labels = read_features(tmp_path / "labels.gpkg")
-    assert labels[["name", "source_ID", "source_FID", "source_Width"]].values.tolist() == guide.iloc[:, :4].values.tolist()
+    assert (
+        labels[["name", "source_ID", "source_FID", "source_Width"]].values.tolist() == guide.iloc[:, :4].values.tolist()
+    )
     assert labels["id"].is_unique and labels["width"].between(2, 5).all()
     assert shapely.distance(*(shapely.get_point(one.geometry.values, 0) for one in (labels, guide))).max() < 8
 

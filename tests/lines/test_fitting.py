@@ -42,14 +42,18 @@ def test_an_interrupt_gives_a_usable_model_even_from_few_labels(taught, streams,
 
 def test_fine_tuning_learns_rejections_and_leaves_its_start_alone(model, taught, streams):
     name, railroads = model.name, taught.only("railroad").truth
-    tuned = lines.train([(taught.sheet, pd.concat([streams, railroads.assign(review="rejected")]))], steps=60, start=model)
+    tuned = lines.train(
+        [(taught.sheet, pd.concat([streams, railroads.assign(review="rejected")]))], steps=60, start=model
+    )
     found = tuned.extract(taught.sheet)
     assert model.name == name
     assert metrics.completeness(found, railroads, 5) < 0.2 < 0.85 < metrics.completeness(found, streams, 5)
 
 
 def test_fine_tuning_can_add_a_class(model, taught, streams):
-    tuned = lines.train([(taught.sheet, taught.only("road", "stream").truth), (blank_sheet(), layer())], steps=3, start=model)
+    tuned = lines.train(
+        [(taught.sheet, taught.only("road", "stream").truth), (blank_sheet(), layer())], steps=3, start=model
+    )
     found = tuned.extract(taught.sheet)
     assert tuned.classes == (*model.classes, "road")
     assert metrics.completeness(found[found["label"] == "stream"], streams, 5) > 0.8

@@ -23,7 +23,9 @@ def found(model, unseen):
 
 
 def agreement(first, second, pixels=3):
-    return min(metrics.correctness(first, second, pixels * METERS), metrics.completeness(first, second, pixels * METERS))
+    return min(
+        metrics.correctness(first, second, pixels * METERS), metrics.completeness(first, second, pixels * METERS)
+    )
 
 
 @pytest.mark.parametrize("label", ["stream", "railroad"])
@@ -44,7 +46,9 @@ def test_the_result_columns(found, model, unseen):
 def test_lines_run_from_junction_to_junction_and_classes_never_join(found):
     network = Network.from_lines(found.geometry.to_numpy())
     assert len(network.chains()) == len(found) and (network.degrees > 2).any()
-    ends_by_class = [set(network.edges[found["label"].to_numpy()[network.source] == name].ravel()) for name in ("stream", "railroad")]
+    ends_by_class = [
+        set(network.edges[found["label"].to_numpy()[network.source] == name].ravel()) for name in ("stream", "railroad")
+    ]
     assert not set.intersection(*ends_by_class)
 
 

@@ -20,7 +20,14 @@ def test_train_save_load_and_extract(taught, preset, tmp_path):
     model.save(tmp_path / "model.safetensors")
     loaded = load_model(tmp_path / "model.safetensors")
     assert (loaded.name, loaded.preset, loaded.classes) == (model.name, preset, ("road", "stream"))
-    assert list(loaded.extract(blank_sheet(20, 150)).columns) == ["id", "label", "confidence", "sheet", "model", "geometry"]
+    assert list(loaded.extract(blank_sheet(20, 150)).columns) == [
+        "id",
+        "label",
+        "confidence",
+        "sheet",
+        "model",
+        "geometry",
+    ]
     with pytest.raises(MapkitError, match="unlike this preset"):
         lines.train([(taught.sheet, taught.truth)], preset="fast", start=model)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import shapely
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
@@ -57,6 +57,7 @@ def test_lines_reach_the_border_and_stop_there():
 
 
 @given(st.integers(0, 1000))
+@example(300)  # one window skips a node of the next
 def test_overlapping_windows_merge_into_one_line(seed):
     rng, windows = np.random.default_rng(seed), []
     for left in range(0, 640, 128):

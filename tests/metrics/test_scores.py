@@ -41,7 +41,7 @@ def test_apls_takes_the_shorter_of_parallel_lines():
     assert metrics.apls(with_loop, layer(*stubs, ROAD), spacing=1000) == pytest.approx(1)
 
 
-@given(corners, st.integers(-10**6, 10**6))
+@given(corners, st.integers(-(10**6), 10**6))
 def test_a_line_equals_itself_split_reversed_and_doubled(points, offset):
     points = np.array(points) * 1.0 + offset
     line = layer(points)

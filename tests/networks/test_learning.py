@@ -21,9 +21,16 @@ SMALL = OneStageSettings("test_resnet", pretrained=False, width=32, hidden=64, h
 
 
 def trained(make, steps, device, rate=3e-3):
-    with reproducible(0):
+    with reproducible(0, exact=device != "cpu"):
         objective = make()
-        fit(objective, itertools.repeat(drawn_batch()), [], Budget(steps=steps), Optimization(rate, 0), torch.device(device))
+        fit(
+            objective,
+            itertools.repeat(drawn_batch()),
+            [],
+            Budget(steps=steps),
+            Optimization(rate, 0),
+            torch.device(device),
+        )
     return objective
 
 
@@ -63,7 +70,9 @@ def test_the_published_sizes():
 
 @on_each_device
 def test_the_fast_ldtr_learns_and_repeats_itself(device):
-    first, again = (trained(lambda: TwoStageObjective(TwoStageLDTR(TwoStageSettings(), 1), warm=True), 40, device) for _ in range(2))
+    first, again = (
+        trained(lambda: TwoStageObjective(TwoStageLDTR(TwoStageSettings(), 1), warm=True), 40, device) for _ in range(2)
+    )
     assert all(map(torch.equal, first.parameters(), again.parameters()))
     with torch.no_grad():
         heat = first.network(first.tensor(drawn_batch().images)).heat().cpu().numpy()

@@ -17,8 +17,7 @@ UTM = Affine(2, 0, 500_000, 0, -2, 4_000_000)
 
 @pytest.mark.parametrize("size", [(40, 60), (1100, 1300)], ids=["one chunk", "tiled copy"])
 @pytest.mark.parametrize(
-    ("mode", "suffix"),
-    [(mode, suffix) for mode in ("RGB", "RGBA", "L", "LA", "P", "1") for suffix in (".png", ".TIF")],
+    ("mode", "suffix"), [(mode, suffix) for mode in ("RGB", "RGBA", "L", "LA", "P", "1") for suffix in (".png", ".TIF")]
 )
 def test_every_mode_reads_as_pillow_shows_it_on_white(tmp_path, size, mode, suffix):
     image = Image.fromarray(noise(*size)).convert(mode)
@@ -79,7 +78,9 @@ def test_a_stepped_slice_is_refused(tmp_path, step):
 
 
 @pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif"])
-@pytest.mark.parametrize(("tag", "given", "dpi"), [(400, None, 400), (72, None, None), (96, None, None), (72, 250, 250)])
+@pytest.mark.parametrize(
+    ("tag", "given", "dpi"), [(400, None, 400), (72, None, None), (96, None, None), (72, 250, 250)]
+)
 def test_dpi(tmp_path, suffix, tag, given, dpi):
     Image.fromarray(noise()).save(path := tmp_path / f"a{suffix}", dpi=(tag, tag))
     assert Frame.of(open_sheet(path, dpi=given)).dpi == dpi
@@ -137,3 +138,13 @@ def test_a_file_that_changed_is_not_read_as_the_old_one(tmp_path):
 def test_a_crs_that_cannot_apply(tmp_path, profile, crs, cause):
     with pytest.raises(MapkitError, match=cause):
         open_sheet(write_tiff(tmp_path / "a.tif", noise(), **profile), crs=crs)
+
+
+@pytest.mark.parametrize("name", ["a.pgw", "a.wld"])
+def test_a_broken_world_file_is_not_ignored(tmp_path, name):
+    Image.fromarray(noise()).save(tmp_path / "a.png")
+    (tmp_path / name).write_text("2\n0\n0\n")
+    with pytest.raises(MapkitError, match=f"{name} is not a world file"):
+        open_sheet(tmp_path / "a.png")
+    (tmp_path / name).write_text("1\n0\n0\n1\n0.5\n0.5\n")
+    assert open_sheet(tmp_path / "a.png").rio.transform().is_identity
