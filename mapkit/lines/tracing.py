@@ -13,7 +13,7 @@ _CONSIDERED = 0.5  # of the threshold; an edge this weak may still be carried by
 _ENDING, _ENDING_AT_JUNCTION = 15, 1
 _BRIDGE_BUDGET = 100  # the sum over a bridge of length times -log(strength)
 _SPUR = 14
-_SURE_PIECE, _DOUBTFUL_PIECE = 24, 100  # the shortest lone piece that is kept
+_SURE_PIECE, _DOUBTFUL_PIECE = 24, 150  # the shortest lone piece that is kept
 _TO_BORDER = 10  # the last node of a line stands up to one spacing short of its end
 
 

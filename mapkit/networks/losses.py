@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 _CUT_SAMPLES = 600
@@ -35,26 +36,14 @@ def incomplete_cross_entropy(logits: Tensor, target: Tensor, labeled_share: Tens
     return -target * (log_present + labeled_share.log()) - (1 - target) * log_unlabeled
 
 
-class LabeledShare(nn.Module):
-    """A running estimate, for each class, of the share of its features that have labels.
+def assumed_labeled_share(step: float) -> float:
+    """The `labeled_share` to train with at a step.
 
-    It is the labeled share of the network's sure finds, marked down: too high a share teaches the
-    network to overlook features, while too low a one only moves the threshold. (Learning the share
-    by gradient fails: it goes to 1 as the network memorizes which features are labeled.)
+    A network first learns what tells its features from their look-alikes, and for that it needs
+    the full weight of the background. Only later does it memorize which features have labels,
+    and then a low share stops it from learning the others as background.
     """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.finds: Tensor | float = 3000.0  # cells
-        self.labeled_finds: Tensor | float = 2000.0
-
-    def forward(self, logits: Tensor, labeled: Tensor, counted: Tensor) -> Tensor:
-        """Take in a batch of (B, classes, H, W) maps, and return the (1, classes, 1, 1) shares."""
-        sure = (logits > 2) & counted
-        finds, labeled_finds = (cells.sum((0, 2, 3), keepdim=True) for cells in (sure, sure & labeled))
-        fading = torch.where(finds > 0, 0.995, 1.0)
-        self.finds, self.labeled_finds = (fading * self.finds + finds, fading * self.labeled_finds + labeled_finds)
-        return (0.7 * self.labeled_finds / self.finds).clamp(min=0.2)
+    return float(np.interp(step, (500, 2500), (0.85, 0.45)))
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """What the fast LDTR is trained to do."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,7 +9,7 @@ from torch.nn import functional as F
 
 from mapkit.networks.line_batch import INCOMPLETE, UNKNOWN, LineBatch
 from mapkit.networks.line_objective import MATCH, LineObjective
-from mapkit.networks.losses import GraphLossWeights, LabeledShare, incomplete_cross_entropy, weighted_mean
+from mapkit.networks.losses import GraphLossWeights, assumed_labeled_share, incomplete_cross_entropy, weighted_mean
 from mapkit.networks.two_stage import Dense, Graph, TwoStageLDTR
 
 _NEAR = 4.0  # pixels from a label within which a line is present
@@ -19,26 +21,24 @@ _WEIGHTS = GraphLossWeights(node=0.05, position=0.02, edge=0.15, hop=0.05)
 
 
 class TwoStageObjective(LineObjective):
-    """The heat map's loss, and the decoder's on the heat map's own peaks. A `warm` network has peaks at once."""
+    """The heat map's loss, and the decoder's on the heat map's own peaks. A `warm` network is already trained."""
 
     def __init__(self, network: TwoStageLDTR, warm: bool) -> None:
         super().__init__()
         self.network = network
         self.decoder_starts = 0 if warm else _DECODER_STARTS
-        self.labeled = LabeledShare()
+        self.step = math.inf if warm else 0
 
     def forward(self, batch: LineBatch, progress: float) -> Tensor:
         dense = self.network(self.tensor(batch.images))
         distances, trust = self.tensor(batch.distances(_FAR)), self.tensor(batch.trust)
-        near, incomplete, known = distances < _FAR, trust == INCOMPLETE, trust != UNKNOWN
-        share = self.labeled(dense.presence.detach(), near, incomplete)
-        # A window with no label at all may lie outside the ground that the guide covers.
-        share = torch.where(incomplete, torch.where(near.any((2, 3), keepdim=True), share, share / 2), 1.0)
+        self.step += 1
+        share, known = torch.where(trust == INCOMPLETE, assumed_labeled_share(self.step), 1.0), trust != UNKNOWN
         present = (_NEAR + 1 - distances).mul_(0.5).clamp_(0, 1)
         central = (distances / _RIDGE_WIDTH).square_().mul_(-0.5).exp_()
         presence_loss = weighted_mean(incomplete_cross_entropy(dense.presence, present, share), known)
         central_loss = F.binary_cross_entropy_with_logits(dense.centrality, central, reduction="none")
-        loss = presence_loss + 0.2 * weighted_mean(central_loss, known & near)
+        loss = presence_loss + 0.2 * weighted_mean(central_loss, known & (distances < _FAR))
         if progress < self.decoder_starts:
             return loss
         with torch.autocast(loss.device.type, enabled=False):

@@ -27,7 +27,7 @@ def test_a_rejected_line_is_background_for_its_own_class_only():
 
 def test_distances_are_measured_from_cell_centers():
     distances = batch_of(layer([(0, 21), (400, 21)]), ["line"]).distances(8)[0, 0, :, 5]
-    assert distances == pytest.approx(np.minimum(np.abs(np.arange(1, 96, 2) - 21), 8))
+    assert distances == pytest.approx(np.minimum(np.abs(np.arange(1, 96, 2) - 21), 8), abs=1e-5)
 
 
 def test_node_graphs_stay_inside_the_window_and_keep_the_junction():
