@@ -22,7 +22,9 @@ def folder(model, unseen, tmp_path, monkeypatch):
     model.save("model.safetensors")
     for name, half in {"west": slice(640), "east": slice(640, None)}.items():
         sheet = unseen.sheet.isel(x=half)
-        (sheet if name == "west" else sheet.drop_vars(["row", "column"]).rio.reproject(32611, nodata=255)).rio.to_raster(f"{name}.tif")
+        (
+            sheet if name == "west" else sheet.drop_vars(["row", "column"]).rio.reproject(32611, nodata=255)
+        ).rio.to_raster(f"{name}.tif")
         Image.fromarray(picture(sheet)).save(f"{name}.jpg", quality=95)
     return tmp_path
 

@@ -14,6 +14,8 @@ from mapkit.features.selection import check_features, class_names, is_off_map, i
 from mapkit.sheets.face import face_in_pixels
 from mapkit.sheets.frame import Frame
 
+_NEATLINE = 16  # pixels past the face that training sees, to learn that the neatline is no feature
+
 
 @dataclass(frozen=True)
 class Example:
@@ -43,7 +45,10 @@ def prepare_examples(examples: Iterable[tuple], default_class: str) -> list[Exam
 
 def _prepare(default_class: str, sheet: xr.DataArray, labels: Any, labeled_area: Any = None) -> Example:
     frame = Frame.of(sheet)
-    area = face_in_pixels(sheet) if labeled_area is None else area_in_pixels(labeled_area, frame, "labeled_area")
+    if labeled_area is None:
+        area = face_in_pixels(sheet).buffer(_NEATLINE, join_style="mitre").intersection(frame.box)
+    else:
+        area = area_in_pixels(labeled_area, frame, "labeled_area")
     name = "" if labels is None else check_features(labels, "label layer")
     if labels is None or labels.empty:
         nothing = np.empty(0, object)

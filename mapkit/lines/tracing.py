@@ -12,6 +12,7 @@ from mapkit.lines.stretches import supported_edges
 _CONSIDERED = 0.5  # of the threshold; an edge this weak may still be carried by its neighbors
 _ENDING, _ENDING_AT_JUNCTION = 15, 1
 _BRIDGE_BUDGET = 100  # the sum over a bridge of length times -log(strength)
+_RIM = 2  # an edge that stays this near the border is the neatline, or the scan's own edge
 _SPUR = 14
 _SURE_PIECE, _DOUBTFUL_PIECE = 24, 150  # the shortest lone piece that is kept
 _TO_BORDER = 10  # the last node of a line stands up to one spacing short of its end
@@ -21,8 +22,9 @@ def trace(
     candidates: Candidates, threshold: float, area: shapely.Geometry, unit: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return LineStrings from junction to junction inside `area`, with their classes and confidences."""
-    strength = candidates.strength
-    every = Network(candidates.points, candidates.edges, np.arange(len(strength)))
+    inside = shapely.contains_xy(area.buffer(-_RIM * unit), *candidates.points.T)[candidates.edges].any(axis=1)
+    strength = candidates.strength[inside]
+    every = Network(candidates.points, candidates.edges[inside], np.arange(len(strength)))
     considered = np.flatnonzero(strength >= _CONSIDERED * threshold)
     order = considered[np.argsort(every.lengths[considered] / strength[considered], kind="stable")]
     chosen = routes.thin(every, order, stretch=2.0, slack=12.0 * unit)
@@ -38,7 +40,7 @@ def trace(
 
     chains = network.chains()
     confidence = chains.total(strength[network.source] * network.lengths) / chains.total(network.lengths)
-    classes = candidates.classes[candidates.edges[network.source[chains.first_edges], 0]]
+    classes = candidates.classes[every.edges[network.source[chains.first_edges], 0]]
     lines = chains.lines(network.points)
     shapely.prepare(area)
     crossing = ~shapely.covers(area, lines)

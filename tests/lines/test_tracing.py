@@ -76,3 +76,7 @@ def test_the_skeleton_of_a_thick_fork():
     lines = skeleton_lines(shapely.contains_xy(fork.buffer(4).union_all(), x, y))
     assert len(lines) == 3
     assert metrics.apls(layer(*lines), fork, snap=4) > 0.95
+
+
+def test_the_neatline_is_not_traced():
+    assert not len(traced(candidates(dots((1, 0), (1, 300))), shapely.box(0, 0, 300, 300)))
