@@ -19,9 +19,9 @@ app = typer.Typer(
 @app.command()
 def demo(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")] = Path("mapkit-demo"),
-    minutes: Annotated[float, typer.Option(help="How long to train.")] = 2,
+    minutes: Annotated[float, typer.Option(help="How long to train.")] = 2.5,
 ) -> None:
-    """Learn railroads and streams from one synthetic sheet, and trace them on another."""
+    """Learn railroads from one synthetic sheet, and trace them on another."""
     from mapkit.demo import run_demo
 
     run_demo(output, minutes, typer.echo)

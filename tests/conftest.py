@@ -18,7 +18,7 @@ def unseen():
 
 
 @pytest.fixture(scope="session")
-def model(taught):
+def model():
     """Streams and railroads, learned from the misaligned guide alone."""
-    labels = mapkit.lines.align(taught.sheet, taught.only("stream", "railroad").guide)
-    return mapkit.lines.train([(taught.sheet, labels)], steps=900)
+    sample = mapkit.samples.topographic(seed=1, size=2560).only("stream", "railroad")
+    return mapkit.lines.train([(sample.sheet, mapkit.lines.align(sample.sheet, sample.guide))], steps=1400)

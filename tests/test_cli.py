@@ -61,7 +61,7 @@ def test_bad_input_is_one_line_and_writes_nothing(folder):
 def test_the_demo_writes_under_the_current_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "APLS" in mapkit_command("demo", "--minutes", "0.1").output
-    assert read_features("mapkit-demo/lines.gpkg").crs.to_epsg() == 32610
+    assert read_features("mapkit-demo/railroads.gpkg").crs.to_epsg() == 32610
     assert Image.open("mapkit-demo/before-after.png").width > 1000
 
 

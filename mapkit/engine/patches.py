@@ -1,5 +1,6 @@
 """Read the parts of the examples that training will look at, up to a fixed amount of memory."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -38,7 +39,10 @@ def read_patches(examples: Sequence[Example], halo: int, rng: np.random.Generato
         for number, example in enumerate(examples)
         for block in cut_blocks(example.frame.height, example.frame.width, _CORE, halo, touching=example.area)
     ]
-    points = [[_dots(shapes, example.area) for shapes in (example.shapes, example.rejected)] for example in examples]
+    points = [
+        (_dots(example.shapes, spacing, example.area), _dots(example.rejected, _ANCHOR_SPACING, example.area))
+        for example, spacing in zip(examples, _anchor_spacings(examples), strict=True)
+    ]
     marks = [[dots[block.owns(dots)] for dots in points[number]] for number, block in candidates]
     labeled = np.array([any(len(dots) for dots in both) for both in marks])
     order = np.argsort(rng.random(len(candidates)) * np.where(labeled, 1, 5))
@@ -55,11 +59,23 @@ def read_patches(examples: Sequence[Example], halo: int, rng: np.random.Generato
     return patches
 
 
-def _dots(shapes: np.ndarray, area: shapely.Geometry) -> np.ndarray:
+def _anchor_spacings(examples: Sequence[Example]) -> list[np.ndarray]:
+    """Give each label's spacing. A rare class gets closer anchors, and so more than its share of the windows."""
+    lengths: dict[str, float] = defaultdict(float)
+    for example in examples:
+        seen = np.nan_to_num(shapely.length(shapely.clip_by_rect(example.shapes, *example.area.bounds)))
+        for name, length in zip(example.classes, seen, strict=True):
+            lengths[name] += length
+    longest = max([1.0, *lengths.values()])
+    shares = [np.array([lengths[name] / longest for name in example.classes]) for example in examples]
+    return [np.maximum(_ANCHOR_SPACING * np.sqrt(share), 1) for share in shares]
+
+
+def _dots(shapes: np.ndarray, spacing: np.ndarray | float, area: shapely.Geometry) -> np.ndarray:
     """Spread points evenly along the shapes' lines and outlines, inside the area."""
     outlines = np.where(shapely.area(shapes) > 0, shapely.boundary(shapes), shapes)
-    traced, _ = line_parts(shapely.clip_by_rect(outlines, *area.bounds))
-    counts = np.ceil(shapely.length(traced) / _ANCHOR_SPACING).astype(int)
+    traced, shape = line_parts(shapely.clip_by_rect(outlines, *area.bounds))
+    counts = np.ceil(shapely.length(traced) / np.broadcast_to(spacing, len(shapes))[shape]).astype(int)
     points = [
         shapely.get_coordinates(line.interpolate((np.arange(count) + 0.5) / count, normalized=True))
         for line, count in zip(traced, counts, strict=True)

@@ -97,13 +97,8 @@ class WindowSampler:
         for _ in range(6):
             source = self.patches[rng.integers(len(self.patches))].image
             size = np.minimum(rng.integers(12, 36, 2), source.shape[:2])
-            there, here = (
-                tuple(
-                    slice(start, start + side) for start, side in zip(rng.integers(shape - size + 1), size, strict=True)
-                )
-                for shape in (np.array(source.shape[:2]), np.array(image.shape[:2]))
-            )
-            np.minimum(image[here], source[there][..., :3], out=image[here])
+            spot = _random_crop(rng, image, size)
+            np.minimum(spot, _random_crop(rng, source, size)[..., :3], out=spot)
 
     def _hold_out(self) -> list[Window]:
         """Take labeled squares of a fixed grid for validation, and blank them in the training pixels."""
@@ -144,3 +139,8 @@ def zoom_between(scan_dpi: float | None, model_dpi: float | None) -> float:
 def _grid(patch: Patch) -> np.ndarray:
     left, top, right, bottom = patch.block.core
     return np.mgrid[left:right:24, top:bottom:24].reshape(2, -1).T.astype(float)
+
+
+def _random_crop(rng: np.random.Generator, image: np.ndarray, size: np.ndarray) -> np.ndarray:
+    top, left = rng.integers(np.array(image.shape[:2]) - size + 1)
+    return image[top : top + size[0], left : left + size[1]]

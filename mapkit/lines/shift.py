@@ -29,17 +29,21 @@ def find_shift(sheet: xr.DataArray, network: Network, classes: np.ndarray, searc
     steps = np.arange(-(reach // _STEP), reach // _STEP + 1) * _STEP
     shifts = np.stack(np.meshgrid(steps, steps), axis=2)
     distance = np.linalg.norm(shifts, axis=2)
-    doubt = 1 - 0.2 * np.clip(distance / search - 0.5, 0, 1) - 0.03 * distance / reach
+    # On a straight line many shifts fit alike, so the smallest is favored a little; one past `search`, by a fifth.
+    credit = 1 - 0.2 * np.clip(distance / search - 0.5, 0, 1) - 0.03 * distance / reach
     total = np.zeros(distance.shape)
     for name in np.unique(classes[network.source]):
         tallies = _tally(sheet, network.subset(classes[network.source] == name), shifts)
         tallies -= gaussian_filter(tallies, (12, 12, 0), mode="reflect")  # dense print nearby is no evidence
         sharpness = tallies / (tallies.std(axis=(0, 1)) + 0.1)  # the floor discounts rare inks
-        best = sharpness[..., (sharpness * doubt[..., None]).max(axis=(0, 1)).argmax()]
+        best = sharpness[..., (sharpness * credit[..., None]).max(axis=(0, 1)).argmax()]
         total += best * best.max()
-    score = total * doubt - 1e-6 * distance
+    score = total * credit - 1e-6 * distance
     if total.flat[score.argmax()] < _SURE**2:
         score[distance > search] = -np.inf
+    # The sheet is mirrored past its edge, and a shift that takes the whole guide there has found only that.
+    low, high = network.points.min(axis=0), network.points.max(axis=0)
+    score[((high + shifts < 0) | (low + shifts > sheet.shape[:0:-1])).any(axis=2)] = -np.inf
     return shifts[np.unravel_index(score.argmax(), score.shape)].astype(float)
 
 

@@ -17,6 +17,7 @@ _FAR = 8.0
 _RIDGE_WIDTH = 2.0
 _MOST_NODES = 64
 _DECODER_STARTS = 0.4  # of the budget; before that the peaks are mostly noise
+_CENTRAL_WEIGHT = 0.2
 _WEIGHTS = GraphLossWeights(node=0.05, position=0.02, edge=0.15, hop=0.05)
 
 
@@ -38,7 +39,7 @@ class TwoStageObjective(LineObjective):
         central = (distances / _RIDGE_WIDTH).square_().mul_(-0.5).exp_()
         presence_loss = weighted_mean(incomplete_cross_entropy(dense.presence, present, share), known)
         central_loss = F.binary_cross_entropy_with_logits(dense.centrality, central, reduction="none")
-        loss = presence_loss + 0.2 * weighted_mean(central_loss, known & (distances < _FAR))
+        loss = presence_loss + _CENTRAL_WEIGHT * weighted_mean(central_loss, known & (distances < _FAR))
         if progress < self.decoder_starts:
             return loss
         with torch.autocast(loss.device.type, enabled=False):

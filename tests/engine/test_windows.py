@@ -68,3 +68,9 @@ def test_a_kind_can_forbid_mirroring():
 def test_the_pixels_kept_in_memory_are_capped(monkeypatch):
     monkeypatch.setattr(patches, "_MAX_BYTES", 6 * 2**20)
     assert 0 < sum(patch.image.nbytes for patch in sampler(ramp(), GRID).patches) <= 6 * 2**20
+
+
+def test_a_rare_class_gets_more_than_its_share_of_anchors():
+    labels = layer([(0, 100), (1280, 100)], [(600, 900), (680, 900)], label=["common", "rare"])
+    y = np.vstack([patch.anchors for patch in sampler(ramp(), labels).patches])[:, 1]
+    assert (y == 900).sum() / (y == 100).sum() == pytest.approx(1 / 4, rel=0.05)  # against 1/16 of the length

@@ -3,11 +3,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 from mapkit import MapkitError, lines, metrics, read_features, write_features
 from mapkit.features.network import Network
 from mapkit.sheets.opening import sheet_from_array
-from tests.helpers import blank_sheet, layer
+from tests.helpers import blank_sheet, layer, noise
 
 FORK = [(40, 60), (200, 140), (330, 150)], [(330, 150), (560, 70)], [(330, 150), (400, 300), (380, 460)]
 
@@ -145,3 +147,16 @@ def test_the_paper_mask_holds_the_guided_line_and_not_its_neighbor():
 def test_bad_input(guide, options, cause):
     with pytest.raises(MapkitError, match=cause):
         lines.align(blank_sheet(), guide, **options)
+
+
+paths = st.lists(st.tuples(st.integers(-30, 120), st.integers(-30, 100)), min_size=2, max_size=4)
+
+
+@given(st.lists(paths, min_size=1, max_size=3), st.sampled_from(["fast", "paper"]))
+def test_any_guide_that_crosses_the_sheet_gives_valid_labels_on_it(paths, preset):
+    guide, bounds = layer(*paths, number=range(len(paths))), shapely.box(0, 0, 90, 70)
+    assume(guide.intersection(bounds.buffer(-0.5)).length.sum() > 1)
+    labels = lines.align(sheet_from_array(noise(70, 90), "noise"), guide, preset=preset)
+    assert labels.is_valid.all() and labels.covered_by(bounds).all() and labels["id"].is_unique
+    assert labels["confidence"].between(0, 1).all() and (labels["width"] >= 0).all()
+    assert set(labels["number"]) <= set(guide["number"])
