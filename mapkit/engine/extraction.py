@@ -8,14 +8,13 @@ from functools import partial
 from typing import Any, TypeVar
 
 import cv2
-import dask
 import numpy as np
 import shapely
 import torch
 import xarray as xr
 
 from mapkit.features.coordinates import area_in_pixels
-from mapkit.sheets.blocks import Block, cut_blocks, map_blocks
+from mapkit.sheets.blocks import Block, cut_blocks, has_scheduler, map_blocks
 from mapkit.sheets.face import face_in_pixels
 from mapkit.sheets.frame import Frame
 
@@ -57,7 +56,7 @@ def map_views(
     _, height, width = sheet.shape
     blocks = cut_blocks(height, width, round(tiling.size / zoom), math.ceil(tiling.halo / zoom), touching=area)
     run = partial(map_blocks, partial(_on_view, predict, zoom, tiling.stride), sheet, blocks, "Extracting")
-    if dask.config.get("scheduler", None) is not None:  # a cluster, or the user's own choice
+    if has_scheduler():
         return run()
     # Whole blocks on single threads keep the cores busier than one block on many.
     cores = torch.get_num_threads()

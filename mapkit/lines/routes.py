@@ -42,8 +42,11 @@ def _adjacency(network: Network) -> Adjacency:
 
 
 @_compile
-def _search(graph: Adjacency, costs: np.ndarray, usable: np.ndarray, start: int, limit: float) -> dict:
-    """Dijkstra's search. Maps each node within `limit`, nearest first, to the node and edge that led there."""
+def _search(graph: Adjacency, costs: np.ndarray, chosen: np.ndarray, along: bool, start: int, limit: float) -> dict:
+    """Dijkstra's search. Maps each node within `limit`, nearest first, to the node and edge that led there.
+
+    It goes either `along` the chosen edges, or across the others until it meets a chosen one.
+    """
     slots, neighbors, edges = graph
     reached = {}
     queue = [(0.0, start, start, -1)]
@@ -51,9 +54,11 @@ def _search(graph: Adjacency, costs: np.ndarray, usable: np.ndarray, start: int,
         distance, node, previous, edge = heapq.heappop(queue)
         if node not in reached:
             reached[node] = previous, edge
+            if not along and node != start and _degree(graph, chosen, node):
+                continue
             for slot in range(slots[node], slots[node + 1]):
                 onward = distance + costs[edges[slot]]
-                if usable[edges[slot]] and onward <= limit and neighbors[slot] not in reached:
+                if chosen[edges[slot]] == along and onward <= limit and neighbors[slot] not in reached:
                     heapq.heappush(queue, (onward, neighbors[slot], node, edges[slot]))
     return reached
 
@@ -79,7 +84,7 @@ def _thin(
 ) -> None:
     for edge in order:
         chosen[edge] = ends[edge, 1] not in _search(
-            graph, lengths, chosen, ends[edge, 0], stretch * lengths[edge] + slack
+            graph, lengths, chosen, True, ends[edge, 0], stretch * lengths[edge] + slack
         )
 
 
@@ -93,21 +98,20 @@ def _bridge(
     stretch: float,
     slack: float,
 ) -> None:
-    everything = np.ones_like(chosen)
     for end in range(len(graph[0]) - 1):
         if _degree(graph, chosen, end) != 1:
             continue
-        reached = _search(graph, costs, everything, end, budget)
+        reached = _search(graph, costs, chosen, False, end, budget)
         for target in reached:
             if target == end or not _degree(graph, chosen, target):
                 continue
             node, edge = reached[target]
             path, length = [edge], lengths[edge]
-            while not _degree(graph, chosen, node):
+            while node != end:
                 node, edge = reached[node]
                 path.append(edge)
                 length += lengths[edge]
-            if node == end and target not in _search(graph, lengths, chosen, end, stretch * length + slack):
+            if target not in _search(graph, lengths, chosen, True, end, stretch * length + slack):
                 for edge in path:
                     chosen[edge] = True
                 break

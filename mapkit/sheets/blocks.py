@@ -2,8 +2,8 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,11 +13,13 @@ import dask.array as da
 import numpy as np
 import shapely
 import xarray as xr
+from dask.callbacks import Callback
 from tqdm.auto import tqdm
-from tqdm.dask import TqdmCallback
 
 Result = TypeVar("Result")
 Bounds = tuple[int, int, int, int]  # left, top, right, bottom
+
+_REGION = 8192  # pixels
 
 
 @dataclass(frozen=True)
@@ -62,20 +64,26 @@ def map_blocks(
 
     The work runs on the active `dask.distributed` client if there is one. `progress` titles a bar.
     """
-    pixels = da.asarray(sheet.data)
-    chunks = pixels.to_delayed()
-    edges = [np.cumsum((0, *sizes)) for sizes in pixels.chunks[1:]]
-    call = dask.delayed(_call, pure=False)
-    shared = dask.delayed(function, pure=False, traverse=False)
-    tasks = []
-    for block in blocks:
-        left, top, right, bottom = block.view
-        rows, columns = _pieces(edges[0], top, bottom), _pieces(edges[1], left, right)
-        # Slicing in a task of its own lets dask free a chunk while only its rim is still needed.
-        parts = [[[_cut(band[row, column], ys, xs) for column, xs in columns] for row, ys in rows] for band in chunks]
-        tasks.append(call(shared, parts, dask.delayed(block, pure=False, traverse=False)))
-    with TqdmCallback(tqdm_class=tqdm, desc=progress, delay=1, leave=False) if progress else nullcontext():
-        return list(dask.compute(*tasks, **scheduler_options))
+    tasks = _tasks(function, da.asarray(sheet.data), blocks)
+    # Dask keeps chunks until their neighbors are done. On one machine, going region by region bounds that.
+    regions = defaultdict(list)
+    for number, block in enumerate(blocks):
+        regions[None if has_scheduler() else (block.core[0] // _REGION, block.core[1] // _REGION)].append(number)
+    results: dict[int, Result] = {}
+    keys, hidden = {task.key for task in tasks}, {} if progress else {"disable": True}
+    with (
+        tqdm(total=len(tasks), desc=progress, unit="block", delay=1, leave=False, **hidden) as bar,
+        Callback(posttask=lambda key, *_: bar.update(key in keys)),
+    ):
+        for numbers in regions.values():
+            done = dask.compute(*(tasks[number] for number in numbers), **scheduler_options)
+            results.update(zip(numbers, done, strict=True))
+    return [results[number] for number in range(len(tasks))]
+
+
+def has_scheduler() -> bool:
+    """Tell whether the user has chosen where dask runs, as by starting a `dask.distributed` client."""
+    return dask.config.get("scheduler", None) is not None
 
 
 def read_overview(sheet: xr.DataArray, longest: int) -> tuple[np.ndarray, int]:
@@ -94,6 +102,20 @@ def read_overview(sheet: xr.DataArray, longest: int) -> tuple[np.ndarray, int]:
         left, top = block.core[0] // factor, block.core[1] // factor
         overview[top : top + small.shape[0], left : left + small.shape[1]] = small
     return overview, factor
+
+
+def _tasks(function: Callable[[np.ndarray, Block], Any], pixels: da.Array, blocks: Sequence[Block]) -> list[Any]:
+    chunks = pixels.to_delayed()
+    edges = [np.cumsum((0, *sizes)) for sizes in pixels.chunks[1:]]
+    call, shared = dask.delayed(_call, pure=False), dask.delayed(function, pure=False, traverse=False)
+    tasks = []
+    for block in blocks:
+        left, top, right, bottom = block.view
+        rows, columns = _pieces(edges[0], top, bottom), _pieces(edges[1], left, right)
+        # Slicing in a task of its own lets dask free a chunk while only its rim is still needed.
+        parts = [[[_cut(band[row, column], ys, xs) for column, xs in columns] for row, ys in rows] for band in chunks]
+        tasks.append(call(shared, parts, dask.delayed(block, pure=False, traverse=False)))
+    return tasks
 
 
 def _pieces(edges: np.ndarray, start: int, stop: int) -> list[tuple[int, slice]]:

@@ -52,10 +52,13 @@ def test_lines_run_from_junction_to_junction_and_classes_never_join(found):
     assert not set.intersection(*ends_by_class)
 
 
-def test_the_legend_is_left_out_unless_asked_for(found, model, unseen):
-    assert found.within(unseen.face.buffer(2 * METERS)).all()
-    everything = model.extract(unseen.sheet, within=shapely.box(*unseen.sheet.rio.bounds()))
-    assert everything.disjoint(unseen.face).any()
+def test_an_inset_in_the_collar_is_left_out_unless_asked_for(model, taught):
+    streams, scan = taught.only("stream").truth, picture(taught.sheet).copy()
+    x, y = np.array(streams.geometry[streams.length.idxmax()].interpolate(0.5, normalized=True).coords[0], int)
+    scan[-100:-10, 200:380] = scan[y - 45 : y + 45, x - 90 : x + 90]
+    sheet = sheet_from_array(scan, "inset")
+    assert model.extract(sheet).within(taught.face.buffer(2)).all()
+    assert model.extract(sheet, within=Frame.of(sheet).box).disjoint(taught.face).any()
 
 
 def test_within_in_another_crs(found, model, unseen):

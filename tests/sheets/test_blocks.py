@@ -38,3 +38,9 @@ def test_the_overview_is_the_mean_of_each_cell():
     overview, factor = read_overview(sheet_from_array(image, "noise"), 700)
     assert factor == 3
     assert np.abs(overview - image.reshape(500, 3, 700, 3, 3).mean(axis=(1, 3))).max() <= 1
+
+
+def test_results_keep_their_order_across_regions(monkeypatch):
+    monkeypatch.setattr("mapkit.sheets.blocks._REGION", 20)
+    blocks = cut_blocks(40, 60, 10, 2)
+    assert map_blocks(lambda _, block: block, sheet_from_array(noise(), "noise"), blocks) == blocks
