@@ -12,6 +12,7 @@ import typer
 from torch.nn import functional as F
 
 from benchmarks.dufour import Tile, load_tiles, score
+from mapkit.lines.skeleton import skeleton_lines
 
 CROP, BATCH = 192, 8
 
@@ -41,7 +42,7 @@ def train(tiles: list[Tile], minutes: float) -> tuple[torch.nn.Module, int]:
     rng = np.random.default_rng(0)
     pairs = [(picture(tile), cv2.imread(tile.path.with_suffix(".mask.png"), 0) > 127) for tile in tiles]
     roads = [np.argwhere(mask) for _, mask in pairs]
-    network = smp.Unet("tu-resnet18").to(memory_format=torch.channels_last)
+    network = smp.Unet("tu-resnet18", encoder_weights=True).to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(network.parameters())
     dice = smp.losses.DiceLoss("binary")
     start, steps = time.perf_counter(), 0
@@ -58,8 +59,6 @@ def train(tiles: list[Tile], minutes: float) -> tuple[torch.nn.Module, int]:
 
 @torch.inference_mode()
 def extract(network: torch.nn.Module, tile: Tile) -> gpd.GeoDataFrame:
-    from mapkit.lines.skeleton import skeleton_lines
-
     image = torch.from_numpy(tile.sheet.values)[None] / 127.5 - 1
     height, width = image.shape[2:]
     logits = network(F.pad(image, (0, -width % 32, 0, -height % 32), value=1))[0, 0, :height, :width]
@@ -69,8 +68,6 @@ def extract(network: torch.nn.Module, tile: Tile) -> gpd.GeoDataFrame:
 def main(data: Path, minutes: float = 10) -> None:
     tiles = load_tiles(data)
     network, steps = train([tile for tile in tiles if not tile.validates], minutes)
-    torch.save(network.state_dict(), "/tmp/x/unet.pt")
-    print(steps)
     held_out = [tile for tile in tiles if tile.validates]
     scores = score([extract(network, tile) for tile in held_out], [tile.truth for tile in held_out], buffer=7)
     print(f"U-Net on the true masks, {steps} steps: {scores}")

@@ -12,7 +12,7 @@ from mapkit.networks.line_batch import LineBatch
 MATCH = 5.0  # pixels within which a found point is on a true line
 _COVER = 8.0  # and within which it covers a true point; found points may be twice this apart
 _THRESHOLDS = np.linspace(0.2, 0.9, 15)
-_RECALL_WEIGHT = 0.7  # a false line is quicker to delete than a missed one is to trace
+_RECALL_WEIGHT = 0.65  # a false line is quicker to delete than a missed one is to trace
 
 
 class LineObjective(nn.Module, abc.ABC):
