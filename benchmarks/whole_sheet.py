@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import psutil
 import rasterio
 import rasterio.shutil
@@ -62,6 +61,18 @@ def run_command(model: Path, sheet: Path) -> tuple[float, float]:
     return time.perf_counter() - start, peak / 2**30
 
 
+def compare_slices(model: mapkit.lines.LineModel, path: Path) -> None:
+    """A slice moves the block edges. The same pixels saved as a scan of their own move the network's grid too."""
+    sheet = mapkit.open_sheet(path)
+    part = sheet.isel(x=slice(333, None), y=slice(517, None))
+    part.rio.to_raster(cropped := path.with_name("cropped.tif"), tiled=True)
+    whole = model.extract(sheet).clip(shapely.box(333, 517, *sheet.shape[:0:-1]))
+    for name, other in (("a slice", part), ("a cropped copy", mapkit.open_sheet(cropped))):
+        found = model.extract(other)
+        share = min(mapkit.metrics.correctness(found, whole, 3), mapkit.metrics.completeness(found, whole, 3))
+        print(f"{name} against the whole sheet: {share:.1%} of the length agrees within 3 px")
+
+
 def main(data: Path, model: Path, side: int = 7000) -> None:
     loaded = mapkit.load_model(model)
     with tempfile.TemporaryDirectory() as folder:
@@ -75,12 +86,7 @@ def main(data: Path, model: Path, side: int = 7000) -> None:
             taken = seconds(lambda path=path: loaded.extract(mapkit.open_sheet(path)))
             print(f"{path.suffix} to GeoDataFrame: {taken:.2f} s, {bare / taken:.1f} times as fast")
 
-        sheet = mapkit.open_sheet(tiff)
-        sliced = loaded.extract(sheet.isel(x=slice(333, None), y=slice(517, None)))
-        whole = loaded.extract(sheet).clip(shapely.box(333, 517, side, side))
-        shares = mapkit.metrics.correctness(sliced, whole, 3), mapkit.metrics.completeness(sliced, whole, 3)
-        print(f"sliced against whole: {np.min(shares):.1%} of the length agrees within 3 px")
-
+        compare_slices(loaded, tiff)
         for length in (side, round(side * 10**0.5)):
             taken, peak = run_command(model, write_mosaic(data, length, Path(folder, f"{length}.tif")))
             print(f"mapkit extract, {length**2 / 1e6:.0f} megapixels: {taken:.1f} s, peak {peak:.2f} GiB")

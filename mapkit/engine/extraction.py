@@ -38,10 +38,11 @@ class View:
     image: np.ndarray
     block: Block
     zoom: np.ndarray
+    lead: np.ndarray  # the padding on the left and at the top
 
     def to_sheet(self, points: np.ndarray) -> np.ndarray:
         """Take (N, 2) points from the image to the sheet's pixels."""
-        return points / self.zoom + self.block.origin
+        return (points - self.lead) / self.zoom + self.block.origin
 
 
 def search_area(sheet: xr.DataArray, within: Any) -> shapely.Geometry:
@@ -55,7 +56,8 @@ def map_views(
     """Call `predict` on each block that touches the area."""
     _, height, width = sheet.shape
     blocks = cut_blocks(height, width, round(tiling.size / zoom), math.ceil(tiling.halo / zoom), touching=area)
-    run = partial(map_blocks, partial(_on_view, predict, zoom, tiling.stride), sheet, blocks, "Extracting")
+    corner = np.array([sheet["column"].values[0], sheet["row"].values[0]])
+    run = partial(map_blocks, partial(_on_view, predict, zoom, tiling.stride, corner), sheet, blocks, "Extracting")
     if has_scheduler():
         return run()
     # Whole blocks on single threads keep the cores busier than one block on many.
@@ -68,12 +70,16 @@ def map_views(
         torch.set_num_threads(cores)
 
 
-def _on_view(predict: Callable[[View], Result], zoom: float, stride: int, image: np.ndarray, block: Block) -> Result:
+def _on_view(
+    predict: Callable[[View], Result], zoom: float, stride: int, corner: np.ndarray, image: np.ndarray, block: Block
+) -> Result:
     size = np.array(image.shape[1::-1])
     zoomed = np.maximum(np.round(size * zoom).astype(int), 1)
     if zoom != 1:
         image = cv2.resize(image, zoomed, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
-    right, bottom = -zoomed % stride
-    image = cv2.copyMakeBorder(image, 0, bottom, 0, right, cv2.BORDER_CONSTANT, value=(255, 255, 255))
+    # A strided network's answer depends a little on where its grid falls. Tie that to the scan, not to a slice.
+    lead = np.rint((corner + block.origin) * zoom).astype(int) % stride
+    (left, top), (right, bottom) = lead, -(lead + zoomed) % stride
+    image = cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_CONSTANT, value=(255, 255, 255))
     with torch.inference_mode():
-        return predict(View(image, block, zoomed / size))
+        return predict(View(image, block, zoomed / size, lead))

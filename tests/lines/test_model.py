@@ -69,7 +69,7 @@ def test_within_in_another_crs(found, model, unseen):
 
 def test_moving_the_block_edges_changes_little(found, model, unseen):
     part = model.extract(unseen.sheet.isel(x=slice(77, None), y=slice(53, None)), within=unseen.face)
-    assert agreement(part, found) > 0.95
+    assert agreement(part, found, pixels=0.3) > 0.97
     assert metrics.apls(part, found, 7 * METERS, 50 * METERS) > 0.85
 
 
