@@ -68,7 +68,7 @@ def compare_slices(model: mapkit.lines.LineModel, path: Path) -> None:
     part.rio.to_raster(cropped := path.with_name("cropped.tif"), tiled=True)
     whole = model.extract(sheet).clip(shapely.box(333, 517, *sheet.shape[:0:-1]))
     for name, other in (("a slice", part), ("a cropped copy", mapkit.open_sheet(cropped))):
-        found = model.extract(other)
+        found = model.extract(other).drop(columns="sheet")  # the copy keeps the sheet's coordinates
         share = min(mapkit.metrics.correctness(found, whole, 3), mapkit.metrics.completeness(found, whole, 3))
         print(f"{name} against the whole sheet: {share:.1%} of the length agrees within 3 px")
 
