@@ -6,14 +6,13 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
-import shapely
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from mapkit.features.coordinates import project_to_pixels
-from mapkit.features.selection import check_features, is_off_map, line_parts
+from mapkit.features.selection import check_features, is_off_map, line_parts, outlines
 from mapkit.files import PathLike, replacing
 from mapkit.sheets.blocks import read_overview
 from mapkit.sheets.frame import Frame
@@ -67,7 +66,7 @@ def _draw(axes: Axes, sheet: xr.DataArray, layers: Layers) -> None:
     handles = []
     for number, (name, layer) in enumerate(layers.items()):
         shapes = project_to_pixels(layer.geometry, frame, check_features(layer, f"layer {name!r}"))
-        lines, row = line_parts(np.where(shapely.area(shapes) > 0, shapely.boundary(shapes), shapes))
+        lines, row = line_parts(outlines(shapes))
         style: dict[str, Any] = {"colors": _COLORS[number % len(_COLORS)], "linewidths": 1.5}
         absent = is_off_map(layer)[row]
         handles.append(axes.add_collection(LineCollection([line.coords for line in lines[~absent]], **style)))

@@ -12,7 +12,7 @@ from affine import Affine
 from rasterio.features import rasterize
 
 from mapkit.engine.examples import Example
-from mapkit.features.selection import line_parts
+from mapkit.features.selection import line_parts, outlines
 from mapkit.sheets.blocks import Block, cut_blocks, map_blocks
 
 _CORE = 1024
@@ -73,8 +73,7 @@ def _anchor_spacings(examples: Sequence[Example]) -> list[np.ndarray]:
 
 def _dots(shapes: np.ndarray, spacing: np.ndarray | float, area: shapely.Geometry) -> np.ndarray:
     """Spread points evenly along the shapes' lines and outlines, inside the area."""
-    outlines = np.where(shapely.area(shapes) > 0, shapely.boundary(shapes), shapes)
-    traced, shape = line_parts(shapely.clip_by_rect(outlines, *area.bounds))
+    traced, shape = line_parts(shapely.clip_by_rect(outlines(shapes), *area.bounds))
     counts = np.ceil(shapely.length(traced) / np.broadcast_to(spacing, len(shapes))[shape]).astype(int)
     points = [
         shapely.get_coordinates(line.interpolate((np.arange(count) + 0.5) / count, normalized=True))

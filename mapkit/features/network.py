@@ -92,6 +92,10 @@ class Network:
         """The number of edges at each point."""
         return np.bincount(self.edges.ravel(), minlength=len(self.points))
 
+    def at_points(self, per_edge: np.ndarray) -> np.ndarray:
+        """Sum a value of the edges at each of the points that they meet."""
+        return np.bincount(self.edges.ravel(), per_edge.repeat(2), len(self.points))
+
     def subset(self, keep: np.ndarray) -> "Network":
         """Keep some edges, and every point."""
         return Network(self.points, self.edges[keep], self.source[keep])

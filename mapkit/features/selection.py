@@ -48,6 +48,11 @@ def line_parts(geometry: Any) -> tuple[np.ndarray, np.ndarray]:
     return parts[keep], source[nested][keep]
 
 
+def outlines(shapes: np.ndarray) -> np.ndarray:
+    """Replace each polygon by its boundary, and leave the other shapes as they are."""
+    return np.where(shapely.area(shapes) > 0, shapely.boundary(shapes), shapes)
+
+
 def require_lines(features: gpd.GeoDataFrame, name: str) -> None:
     """Refuse a layer that holds no line."""
     if not len(line_parts(features.geometry)[0]):

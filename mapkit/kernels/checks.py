@@ -6,6 +6,8 @@ from torch import Tensor
 from mapkit.errors import ArgumentError
 from mapkit.kernels.reference import Shapes
 
+Levels = tuple[tuple[int, int, int], ...]
+
 _FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 
 
@@ -43,7 +45,7 @@ def check_layout(name: str, tensor: Tensor, **sizes: int | None) -> None:
         raise ArgumentError(f"{name} must have shape ({layout}), not {tuple(tensor.shape)}.")
 
 
-def level_table(shapes: Tensor, pixels: int) -> tuple[tuple[int, int, int], ...]:
+def level_table(shapes: Tensor, pixels: int) -> Levels:
     """List each level's height, width and first index in `value`, which holds `pixels` of them in all."""
     levels, start = [], 0
     for height, width in shapes.tolist():

@@ -15,9 +15,8 @@ import torch
 from numpy import ndarray
 from torch import Tensor
 
+from mapkit.kernels.checks import Levels
 from mapkit.kernels.simd import add_scaled, dot, load, store
-
-Levels = tuple[tuple[int, int, int], ...]
 
 _SAMPLES_WORTH_A_THREAD = 100_000
 _compile = numba.njit(cache=True, nogil=True)

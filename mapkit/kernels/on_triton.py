@@ -12,7 +12,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-Levels = tuple[tuple[int, int, int], ...]
+from mapkit.kernels.checks import Levels
 
 _TILES = [(8, 2), (1, 1), (4, 1), (16, 4), (32, 4), (32, 8), (64, 8)]  # queries a program, and its warps
 _MAX_TILE = 4096  # values; a larger accumulator spills out of registers

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -29,7 +30,7 @@ class Candidates:
             np.concatenate([part.strength for part in parts]),
         )
 
-    @property
+    @cached_property
     def placed(self) -> np.ndarray:
         """The points, with a third coordinate that sets the classes far apart."""
         return np.column_stack([self.points, self.classes * _APART])

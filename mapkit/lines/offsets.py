@@ -14,6 +14,11 @@ _SLIDE = 2  # pixels by which the move may change, each way, from one point to t
 _compile = numba.njit(cache=True, nogil=True, fastmath=True)
 
 
+def straying(distance: np.ndarray) -> np.ndarray:
+    """The cost of moving so many pixels from the guide. It flattens, so that clear evidence far off still wins."""
+    return np.log1p((distance / 3) ** 2)
+
+
 def best_moves(
     chains: Chains, gains: np.ndarray, across: np.ndarray, stiffness: float, tether: float, rounds: int
 ) -> np.ndarray:
@@ -25,7 +30,7 @@ def best_moves(
     radius = gains.shape[1] // 2
     steps = np.arange(-radius, radius + 1)
     distance = np.hypot(*np.meshgrid(steps, steps))
-    prior = np.where(distance <= radius, -tether * np.log1p((distance / 3) ** 2), -1e3).astype(np.float32)
+    prior = np.where(distance <= radius, -tether * straying(distance), -1e3).astype(np.float32)
     slides = np.arange(_SLIDE + 1)
     bending = (stiffness * (slides + slides**2) / 2).astype(np.float32)
     _, junction = np.unique(chains.ends, return_inverse=True)

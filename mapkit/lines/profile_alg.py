@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 from scipy.special import expit
 
 from mapkit.features.network import Network
-from mapkit.lines.offsets import best_moves
+from mapkit.lines.offsets import best_moves, straying
 from mapkit.lines.placement import Placement
 from mapkit.lines.profile import ALONG, HALF_WIDTH, Profile, cross_sections, describe, printed_widths
 from mapkit.lines.strips import along_lines, normals, read_strips
@@ -56,7 +56,7 @@ def place(sheet: xr.DataArray, guide: Network, classes: np.ndarray, search: int)
         widths[own] = printed_widths(sections[own], line[own])
     # A line that the sheet lacks can be bent onto other ink, so bending counts against it.
     wander = np.abs(np.diff((points - smooth)[guide.edges], axis=1)).sum(axis=(1, 2))
-    bending = np.bincount(guide.edges.ravel(), wander.repeat(2), len(points)) / np.maximum(guide.degrees, 1)
+    bending = guide.at_points(wander) / np.maximum(guide.degrees, 1)
     return Placement(points, widths, np.minimum(earned - bending / 2 + _LENIENCY, 1))
 
 
@@ -93,9 +93,6 @@ def _discover(guide: Network, own: np.ndarray, strips: np.ndarray, across: np.nd
     edges = np.searchsorted(chosen, guide.edges[np.isin(guide.edges, chosen).all(axis=1)])
     trial, strips, across = Network(guide.points[chosen], edges, edges[:, 0]), strips[chosen], across[chosen]
     chains, reach = trial.chains(), strips.shape[1] // 2 - HALF_WIDTH
-
-    def straying(offsets: np.ndarray) -> np.ndarray:
-        return np.log1p((offsets / 3) ** 2)
 
     def promise(profile: Profile) -> float:
         gains = profile.evidence(strips) - _LOOSE * straying(np.arange(-reach, reach + 1))

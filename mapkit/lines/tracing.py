@@ -31,7 +31,7 @@ def trace(
 
     thinned = every.subset(chosen)
     gains = (strength[chosen] - threshold) * thinned.lengths / unit
-    evidence = np.bincount(thinned.edges.ravel(), gains.repeat(2) / 2, len(every.points))
+    evidence = thinned.at_points(gains / 2)
     chosen[thinned.source] = supported_edges(thinned, evidence, _ENDING, _ENDING_AT_JUNCTION)
 
     costs = every.lengths / unit * np.maximum(-np.log(strength), 0.05)

@@ -21,14 +21,14 @@ class Plate:
     def __init__(self, size: tuple[int, int]) -> None:
         self.ink = np.zeros(size[::-1], np.uint8)
 
-    def stroke(self, paths: Iterable[np.ndarray], width: int = 1, amount: int = 255) -> None:
+    def stroke(self, paths: Iterable[np.ndarray], width: int = 1) -> None:
         """Draw polylines."""
-        cv2.polylines(self.ink, [_fixed(path) for path in paths], False, amount, width, cv2.LINE_AA, _SUBPIXEL_BITS)
+        cv2.polylines(self.ink, [_fixed(path) for path in paths], False, 255, width, cv2.LINE_AA, _SUBPIXEL_BITS)
 
-    def fill(self, outlines: Iterable[np.ndarray], amount: int = 255) -> None:
+    def fill(self, outlines: Iterable[np.ndarray]) -> None:
         """Fill polygons."""
         for outline in outlines:
-            cv2.fillPoly(self.ink, [_fixed(outline)], amount, cv2.LINE_AA, _SUBPIXEL_BITS)
+            cv2.fillPoly(self.ink, [_fixed(outline)], 255, cv2.LINE_AA, _SUBPIXEL_BITS)
 
     def write(self, text: str, center: np.ndarray, size: float, font: int = _FONTS[0], degrees: float = 0) -> None:
         """Letter a turned label about its center."""

@@ -18,6 +18,8 @@ class ConvMuon(torch.optim.Optimizer):
 
     def __init__(self, kernels: Iterable[Tensor], weight_decay: float) -> None:
         super().__init__(kernels, {"lr": 0.0, "weight_decay": weight_decay})
+        for kernel in self.param_groups[0]["params"]:
+            self.state[kernel]["velocity"] = torch.zeros_like(kernel)
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -26,7 +28,7 @@ class ConvMuon(torch.optim.Optimizer):
         alike = defaultdict(list)
         for kernel in group["params"]:
             if kernel.grad is not None:
-                velocity = self.state[kernel].setdefault("velocity", torch.zeros_like(kernel))
+                velocity = self.state[kernel]["velocity"]
                 step = kernel.grad.lerp(velocity.lerp_(kernel.grad, 1 - _MOMENTUM), _MOMENTUM)
                 alike[kernel.shape].append((kernel, step.permute(0, 2, 3, 1)))
         for members in alike.values():
