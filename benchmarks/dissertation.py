@@ -17,7 +17,8 @@ import xarray as xr
 import mapkit
 from benchmarks.attention import draw_attention
 from benchmarks.dufour import load_tiles, score
-from mapkit.lines import PRESETS, LinePreset
+from mapkit.engine.preset import Preset
+from mapkit.lines import PRESETS
 from mapkit.plots import Picture
 
 
@@ -40,7 +41,7 @@ def synthetic() -> Task:
     return Task([(one.sheet, one.guide) for one in sheets[:4]], [(one.sheet, one.truth) for one in sheets[4:]])
 
 
-def variants(full: bool) -> dict[str, tuple[LinePreset, dict]]:
+def variants(full: bool) -> dict[str, tuple[Preset, dict]]:
     """Each run's preset, and how it departs from aligned labels and seed 0."""
     fast, paper, deeplab = PRESETS["fast"], PRESETS["paper"], PRESETS["deeplab"]
     if not full:

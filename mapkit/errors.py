@@ -13,6 +13,10 @@ class FeatureError(MapkitError):
     """Vectors cannot be read, or are not the kind that the call needs."""
 
 
+class TableError(MapkitError):
+    """A table, such as one of control points, cannot be read."""
+
+
 class CoordinateError(MapkitError):
     """Two inputs cannot be brought into the same coordinates."""
 
@@ -23,6 +27,10 @@ class ModelError(MapkitError):
 
 class WriteError(MapkitError):
     """A file cannot be written. Whatever was at its path is unchanged."""
+
+
+class ConflictError(WriteError):
+    """An edit was not made, because another widget or program changed the same feature first."""
 
 
 class ArgumentError(MapkitError, ValueError):

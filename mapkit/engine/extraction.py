@@ -56,7 +56,7 @@ def map_views(
     """Call `predict` on each block that touches the area."""
     _, height, width = sheet.shape
     blocks = cut_blocks(height, width, round(tiling.size / zoom), math.ceil(tiling.halo / zoom), touching=area)
-    corner = np.array([sheet["column"].values[0], sheet["row"].values[0]])
+    corner = np.array(Frame.of(sheet).corner)
     run = partial(map_blocks, partial(_on_view, predict, zoom, tiling.stride, corner), sheet, blocks, "Extracting")
     if has_scheduler():
         return run()

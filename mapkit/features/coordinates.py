@@ -48,7 +48,7 @@ def area_in_pixels(area: Any, frame: Frame, role: str) -> shapely.Geometry:
     if not isinstance(area, gpd.GeoSeries | gpd.GeoDataFrame):
         raise FeatureError(f"{role} must be a polygon or a GeoDataFrame of them, not {type(area).__name__}.")
     shapes = shapely.make_valid(to_pixels(area.geometry, frame, role), method="structure", keep_collapsed=False)
-    united = shapely.union_all(shapes[shapely.area(shapes) > 0]).intersection(frame.box)
+    united = shapely.union_all(shapes[shapely.area(shapes) > 0]).intersection(frame.outline)
     if not united.area:
         raise FeatureError(f"{role} covers no part of {frame.name}. Give polygons that overlap the sheet.")
     return united

@@ -27,6 +27,11 @@ def is_rejected(features: gpd.GeoDataFrame) -> np.ndarray:
     return _spelled(features, "review").eq("rejected").to_numpy(bool)
 
 
+def is_accepted(features: gpd.GeoDataFrame) -> np.ndarray:
+    """Mark the rows whose `review` is ``accepted``."""
+    return _spelled(features, "review").eq("accepted").to_numpy(bool)
+
+
 def is_off_map(features: gpd.GeoDataFrame) -> np.ndarray:
     """Mark the rows whose `on_map` is false, however a file format has spelled that."""
     return _spelled(features, "on_map").isin(["false", "f", "no", "0", "0.0"]).to_numpy(bool)
@@ -37,7 +42,7 @@ def class_names(features: gpd.GeoDataFrame, default: str) -> np.ndarray:
     if "label" not in features:
         return np.full(len(features), default, object)
     names = features["label"].convert_dtypes().astype("string").str.strip()
-    return names.fillna("").replace("", default).to_numpy(object)
+    return names.fillna("").replace("", default).to_numpy(object, copy=True)
 
 
 def line_parts(geometry: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -48,9 +53,28 @@ def line_parts(geometry: Any) -> tuple[np.ndarray, np.ndarray]:
     return parts[keep], source[nested][keep]
 
 
+def polygon_parts(geometry: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Break geometries into valid Polygons, repairing any that cross themselves. Also returns each one's source."""
+    parts, source = shapely.get_parts(np.asarray(geometry, object), return_index=True)
+    repaired = shapely.make_valid(parts, method="structure", keep_collapsed=False)
+    parts, nested = shapely.get_parts(repaired, return_index=True)
+    keep = shapely.area(parts) > 0
+    return parts[keep], source[nested][keep]
+
+
+def clipped(shapes: np.ndarray, area: shapely.Geometry) -> np.ndarray:
+    """Cut shapes at an area's edge. Those inside it keep their vertices and direction."""
+    shapely.prepare(area)
+    shapes, crossing = shapes.copy(), ~shapely.covers(area, shapes)
+    shapes[crossing] = shapely.intersection(shapes[crossing], area)
+    return shapes
+
+
 def outlines(shapes: np.ndarray) -> np.ndarray:
     """Replace each polygon by its boundary, and leave the other shapes as they are."""
-    return np.where(shapely.area(shapes) > 0, shapely.boundary(shapes), shapes)
+    shapes, polygons = shapes.copy(), shapely.area(shapes) > 0
+    shapes[polygons] = shapely.boundary(shapes[polygons])
+    return shapes
 
 
 def require_lines(features: gpd.GeoDataFrame, name: str) -> None:

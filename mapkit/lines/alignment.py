@@ -14,12 +14,13 @@ from scipy.special import expit
 from mapkit.errors import ArgumentError, FeatureError
 from mapkit.features.coordinates import to_pixels
 from mapkit.features.network import Network
-from mapkit.features.results import RESULT_COLUMNS, line_results, rename_clashes
+from mapkit.features.results import RESULT_COLUMNS, make_results, rename_clashes
 from mapkit.features.selection import (
     DEFAULT_LINE_CLASS,
     MAX_CLASSES,
     check_features,
     class_names,
+    clipped,
     is_rejected,
     line_parts,
     require_lines,
@@ -77,10 +78,12 @@ def align(
         network, rows = source.network(frame, margin=radius)
         placed = level_set.place(sheet, network, settings, radius)
 
-    stretches = _stretches(network, placed, face_in_pixels(sheet), frame.box)
+    stretches = _stretches(network, placed, face_in_pixels(sheet), frame.outline)
     row = rows[stretches["source"]]
     method = "alg-fast" if settings is None else "alg-paper"
-    labels = line_results(stretches["line"].to_numpy(), source.classes[row], stretches["confidence"], frame, method)
+    labels = make_results(
+        stretches["line"].to_numpy(), source.classes[row], stretches["confidence"], frame, method, "length_m"
+    )
     labels = labels.join(stretches[["width", "on_map"]]).join(source.attributes.iloc[row].reset_index(drop=True))
     labels = labels[[*labels.columns.drop("geometry"), "geometry"]]
     labels.attrs = {"shift": tuple(shift.tolist())}
@@ -158,7 +161,7 @@ def _stretches(network: Network, placed: Placement, face: shapely.Polygon, sheet
     run = np.cumsum(np.r_[0, ~goes_on])
     nodes = np.insert(edges[:, 1], first, edges[first, 0])
     lines = shapely.linestrings(placed.points[nodes], indices=np.insert(run, first, run[first]))
-    lines, kept = line_parts(shapely.clip_by_rect(lines, *sheet.bounds))
+    lines, kept = line_parts(clipped(lines, sheet))
 
     def mean(of_points: np.ndarray) -> np.ndarray:
         return (np.bincount(run, of_points[edges].mean(axis=1)) / np.bincount(run))[kept]

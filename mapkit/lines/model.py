@@ -1,26 +1,29 @@
 """The line model: a sheet in, a network of lines out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
-import torch
+import shapely
 import xarray as xr
 from torch import nn
 
+from mapkit.engine.examples import Example
 from mapkit.engine.extraction import Tiling, View, map_views, search_area
-from mapkit.engine.model import Model
-from mapkit.engine.windows import zoom_between
-from mapkit.errors import ArgumentError
-from mapkit.features.results import line_results
+from mapkit.engine.model import Course, Model
+from mapkit.engine.windows import WindowSampler, zoom_between
+from mapkit.features.results import make_results
+from mapkit.features.selection import DEFAULT_LINE_CLASS, line_parts
+from mapkit.lines.batches import Batcher
 from mapkit.lines.candidates import Candidates
-from mapkit.lines.presets import LinePreset
+from mapkit.lines.presets import ARCHITECTURES, PRESETS
 from mapkit.lines.tracing import trace
-from mapkit.networks.trunk import folded
+from mapkit.metrics.tallies import Tally, line_tally
+from mapkit.networks.one_stage import OneStageSettings
 from mapkit.sheets.frame import Frame
-from mapkit.training.devices import Device, choose_device
+from mapkit.training.devices import Device
 
 _TILING = Tiling(size=1024, halo=64, stride=16)
 
@@ -29,7 +32,8 @@ class LineModel(Model):
     """Traces lines. Make one with `mapkit.lines.train` or `mapkit.load_model`."""
 
     kind = "lines"
-    preset: LinePreset
+    default_class = DEFAULT_LINE_CLASS
+    presets = PRESETS
 
     def extract(self, sheet: xr.DataArray, within: Any = None, device: Device = None) -> gpd.GeoDataFrame:
         """Trace a sheet's lines, from junction to junction. Lines that meet share a vertex.
@@ -37,25 +41,36 @@ class LineModel(Model):
         `within` is where to look: polygons, by default the map face. To find more or fewer
         lines, change the model's `threshold`.
         """
-        if not 0 < self.threshold < 1:
-            raise ArgumentError(f"The model's threshold must lie between 0 and 1, not {self.threshold}.")
-        frame, area = Frame.of(sheet), search_area(sheet, within)
+        network, frame, area = self._ready(device), Frame.of(sheet), search_area(sheet, within)
         zoom = zoom_between(frame.dpi, self.dpi)
-        network = folded(self.network).to(choose_device(device), memory_format=torch.channels_last)
-        predict = partial(self.preset.architecture.predict, network, self.preset.window, self.threshold)
+        predict = partial(ARCHITECTURES[self.preset.name].predict, network, self.preset.window, self.threshold)
         blocks, owned = zip(*map_views(partial(_claim, predict), sheet, area, zoom, _TILING), strict=True)
         candidates = Candidates.stack(blocks).snapped(
             np.concatenate(owned), 1.5 * self.preset.network.node_spacing / zoom
         )
         lines, classes, confidence = trace(candidates, self.threshold, area, unit=1 / zoom)
-        return line_results(lines, [self.classes[index] for index in classes], confidence, frame, self.name)
+        return make_results(lines, [self.classes[index] for index in classes], confidence, frame, self.name, "length_m")
+
+    def tally(self, found: np.ndarray, truth: np.ndarray, area: shapely.Geometry, tolerance: float) -> Tally:
+        """Count what correctness, completeness and APLS are made of."""
+        return line_tally(found, truth, area, tolerance)
 
     def _build_network(self) -> nn.Module:
-        return self.preset.architecture.network(self.preset.network, len(self.classes))
+        return ARCHITECTURES[self.preset.name].network(self.preset.network, len(self.classes))
 
     @classmethod
-    def _read_preset(cls, settings: dict[str, Any]) -> LinePreset:
-        return LinePreset.from_dict(settings)
+    def _usable(cls, example: Example) -> Example:
+        return example.reduced_to(line_parts, "lines")
+
+    def _course(self, examples: Sequence[Example], seed: int, fine_tuning: bool) -> Course:
+        preset = self.preset
+        sampler = WindowSampler(examples, preset.window, self.dpi, preset.augmentation, seed)
+        node_spacing = preset.network.node_spacing if isinstance(preset.network, OneStageSettings) else None
+        objective = ARCHITECTURES[preset.name].objective(self.network, fine_tuning)
+        return self._windowed(objective, sampler, Batcher(examples, self.classes, node_spacing))
+
+
+train = LineModel.train
 
 
 def _claim(predict: Callable[[View], Candidates], view: View) -> tuple[Candidates, np.ndarray]:

@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from mapkit.features.network import Network, group_linked
-from mapkit.features.selection import line_parts
+from mapkit.features.selection import clipped, line_parts
 from mapkit.lines import routes
 from mapkit.lines.candidates import Candidates
 from mapkit.lines.stretches import supported_edges
@@ -41,11 +41,7 @@ def trace(
     chains = network.chains()
     confidence = chains.total(strength[network.source] * network.lengths) / chains.total(network.lengths)
     classes = candidates.classes[every.edges[network.source[chains.first_edges], 0]]
-    lines = chains.lines(network.points)
-    shapely.prepare(area)
-    crossing = ~shapely.covers(area, lines)
-    lines[crossing] = shapely.intersection(lines[crossing], area)
-    lines, chain = line_parts(lines)
+    lines, chain = line_parts(clipped(chains.lines(network.points), area))
     return lines, classes[chain], confidence[chain]
 
 

@@ -1,4 +1,4 @@
-"""What every line score does first."""
+"""What every score does first."""
 
 import geopandas as gpd
 import numpy as np
@@ -8,16 +8,23 @@ from mapkit.features.coordinates import to_common_meters
 from mapkit.features.selection import check_features, is_off_map, is_rejected, line_parts, require_lines
 
 
+def comparable(found: gpd.GeoDataFrame, truth: gpd.GeoDataFrame) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:
+    """Return both layers in the same units, without rejected and off-map rows."""
+    check_features(found, "found layer")
+    check_features(truth, "truth")
+    ours, theirs = (layer[~is_rejected(layer) & ~is_off_map(layer)] for layer in (found, truth))
+    first, second = to_common_meters(ours, theirs)
+    return ours.set_geometry(first), theirs.set_geometry(second)
+
+
 def comparable_lines(found: gpd.GeoDataFrame, truth: gpd.GeoDataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Return both layers' LineStrings in the same units, without rejected and off-map rows."""
-    layers = []
+    """`comparable`, as LineStrings."""
     for role, layer in (("found layer", found), ("truth", truth)):
         name = check_features(layer, role)
         if not layer.empty:
             require_lines(layer, name)
-        layers.append(layer[~is_rejected(layer) & ~is_off_map(layer)])
-    first, second = to_common_meters(*layers)
-    return line_parts(first)[0], line_parts(second)[0]
+    ours, theirs = comparable(found, truth)
+    return line_parts(ours.geometry)[0], line_parts(theirs.geometry)[0]
 
 
 def check_positive(**distances: float) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from mapkit.metrics.inputs import check_positive, comparable_lines
-from mapkit.metrics.paths import apls
+from mapkit.metrics.paths import path_similarity
 
 _PIECES_PER_BUFFER = 8
 _MAX_PIECES = 1_000_000
@@ -40,22 +40,37 @@ def completeness(found: gpd.GeoDataFrame, truth: gpd.GeoDataFrame, buffer: float
 
 def line_scores(found: gpd.GeoDataFrame, truth: gpd.GeoDataFrame, buffer: float = 7, spacing: float = 50) -> LineScores:
     """Correctness, completeness and APLS at once, with `buffer` as the snap distance of APLS."""
+    check_positive(buffer=buffer, spacing=spacing)
+    ours, theirs = comparable_lines(found, truth)
     return LineScores(
-        correctness(found, truth, buffer), completeness(found, truth, buffer), apls(found, truth, buffer, spacing)
+        _share_near(ours, theirs, buffer),
+        _share_near(theirs, ours, buffer),
+        path_similarity(ours, theirs, buffer, spacing),
     )
+
+
+def pieces_of(lines: np.ndarray, buffer: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cut lines into pieces much shorter than `buffer`. Returns their middle Points, their lengths and their lines."""
+    step = max(buffer / _PIECES_PER_BUFFER, shapely.length(lines).sum() / _MAX_PIECES)
+    pieces, line = _segments(shapely.segmentize(lines, step))
+    return shapely.points(pieces.mean(axis=1)), np.hypot(*(pieces[:, 1] - pieces[:, 0]).T), line
+
+
+def segment_tree(lines: np.ndarray) -> tuple[shapely.STRtree, np.ndarray]:
+    """Index the straight segments of lines. Also returns each one's line."""
+    segments, line = _segments(lines)
+    return shapely.STRtree(shapely.linestrings(segments)), line
 
 
 def _share_near(lines: np.ndarray, others: np.ndarray, buffer: float) -> float:
     if not len(lines) or not len(others):
         return float(not len(lines))
-    step = max(buffer / _PIECES_PER_BUFFER, shapely.length(lines).sum() / _MAX_PIECES)
-    pieces = _segments(shapely.segmentize(lines, step))
-    tree = shapely.STRtree(shapely.linestrings(_segments(others)))
-    near = np.unique(tree.query(shapely.points(pieces.mean(axis=1)), "dwithin", buffer)[0])
-    lengths = np.hypot(*(pieces[:, 1] - pieces[:, 0]).T)
+    middles, lengths, _ = pieces_of(lines, buffer)
+    near = np.unique(segment_tree(others)[0].query(middles, "dwithin", buffer)[0])
     return float(lengths[near].sum() / lengths.sum())
 
 
-def _segments(lines: np.ndarray) -> np.ndarray:
+def _segments(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     points, line = shapely.get_coordinates(lines, return_index=True)
-    return np.stack([points[:-1], points[1:]], axis=1)[line[1:] == line[:-1]]
+    inside = line[1:] == line[:-1]
+    return np.stack([points[:-1], points[1:]], axis=1)[inside], line[1:][inside]

@@ -34,7 +34,13 @@ def apls(
     check_positive(snap=snap, spacing=spacing)
     if mean not in ("harmonic", "arithmetic"):
         raise ArgumentError(f"mean must be 'harmonic' or 'arithmetic', not {mean!r}.")
-    found_lines, true_lines = comparable_lines(found, truth)
+    return path_similarity(*comparable_lines(found, truth), snap, spacing, mean)
+
+
+def path_similarity(
+    found_lines: np.ndarray, true_lines: np.ndarray, snap: float, spacing: float, mean: str = "harmonic"
+) -> float:
+    """`apls` for LineStrings in the same units."""
     if not len(found_lines) or not len(true_lines):
         return float(len(found_lines) == len(true_lines))
     first, second = _Routes.of(found_lines), _Routes.of(true_lines)

@@ -21,14 +21,18 @@ def find_face(sheet: xr.DataArray) -> shapely.Polygon:
     """Return the polygon inside the neatline, in the sheet's coordinates.
 
     A face is a large patch of print with four smooth sides and bare paper all around it. Where
-    there is no such patch the whole sheet is returned, so that nothing is lost.
+    there is no such patch the whole sheet is returned, so that nothing is lost. A panel's face is
+    its outline.
     """
     return Frame.of(sheet).to_world(face_in_pixels(sheet))
 
 
 def face_in_pixels(sheet: xr.DataArray) -> shapely.Polygon:
     """`find_face` in the sheet's own pixels."""
-    whole = Frame.of(sheet).box
+    frame = Frame.of(sheet)
+    whole = frame.outline
+    if frame.panel is not None:
+        return whole
     overview, factor = read_overview(sheet, _OVERVIEW)
     ink = _ink(overview)
     _, patches, stats, _ = cv2.connectedComponentsWithStats(ink)

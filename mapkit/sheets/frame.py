@@ -15,7 +15,11 @@ from mapkit.errors import CoordinateError, SheetError
 
 @dataclass(frozen=True)
 class Frame:
-    """The grid of a sheet or of a slice of one. Pixel (0, 0) is its own top-left corner."""
+    """The grid of a sheet or of a slice of one. Pixel (0, 0) is its own top-left corner.
+
+    `corner` is where that lies on the whole scan. A `panel` is an outline, in the scan's pixels,
+    outside which the transform does not hold.
+    """
 
     height: int
     width: int
@@ -23,6 +27,8 @@ class Frame:
     crs: pyproj.CRS | None
     dpi: float | None
     scan: str
+    corner: tuple[int, int] = (0, 0)
+    panel: shapely.Geometry | None = None
 
     @classmethod
     def of(cls, sheet: xr.DataArray) -> "Frame":
@@ -38,9 +44,10 @@ class Frame:
         rows, columns = sheet["row"].values, sheet["column"].values
         if (np.diff(rows) != 1).any() or (np.diff(columns) != 1).any():
             raise SheetError(f"{sheet.name} was sliced with a step. Slice it with start and stop only.")
-        transform = Affine(*sheet.attrs["scan_transform"]) @ Affine.translation(int(columns[0]), int(rows[0]))
+        corner, panel = (int(columns[0]), int(rows[0])), shapely.from_wkt(sheet.attrs.get("panel"))
+        transform = Affine(*sheet.attrs["scan_transform"]) @ Affine.translation(*corner)
         crs = pyproj.CRS(sheet.rio.crs) if sheet.rio.crs else None
-        return cls(len(rows), len(columns), transform, crs, sheet.attrs.get("dpi"), sheet.attrs["scan"])
+        return cls(len(rows), len(columns), transform, crs, sheet.attrs.get("dpi"), sheet.attrs["scan"], corner, panel)
 
     @property
     def name(self) -> str:
@@ -48,9 +55,27 @@ class Frame:
         return self.scan.rpartition("@")[0]
 
     @property
+    def fingerprint(self) -> str:
+        """The hash of the scan's content, which a renamed copy shares."""
+        return self.scan.rpartition("@")[2]
+
+    @property
     def box(self) -> shapely.Polygon:
         """The whole sheet, in pixels."""
         return shapely.box(0, 0, self.width, self.height)
+
+    @property
+    def outline(self) -> shapely.Geometry:
+        """The part of the sheet that is map, in pixels: its panel, or all of it."""
+        return self.box if self.panel is None else self.from_scan(self.panel).intersection(self.box)
+
+    def to_scan(self, geometry: Any) -> Any:
+        """Take a geometry from the sheet's pixels to those of the whole scan."""
+        return transformed(geometry, Affine.translation(*self.corner))
+
+    def from_scan(self, geometry: Any) -> Any:
+        """Take a geometry from the whole scan's pixels to the sheet's."""
+        return transformed(geometry, ~Affine.translation(*self.corner))
 
     def to_world(self, geometry: Any) -> Any:
         """Take a geometry, or an array of them, from pixels to the sheet's coordinates."""

@@ -11,10 +11,12 @@ import xarray as xr
 from affine import Affine
 from rioxarray.rioxarray import affine_to_coords
 
-from mapkit.errors import ArgumentError, CoordinateError
+from mapkit.errors import ArgumentError, CoordinateError, SheetError
 from mapkit.files import PathLike
 from mapkit.sheets.frame import choose_crs
 from mapkit.sheets.scan import CHUNK, Scan
+
+_SUFFIXES = (".tif", ".tiff", ".jpg", ".jpeg", ".png", ".jp2", ".gif", ".bmp", ".webp")
 
 
 def open_sheet(path: PathLike, crs: Any = None, dpi: float | None = None) -> xr.DataArray:
@@ -45,6 +47,19 @@ def open_sheet(path: PathLike, crs: Any = None, dpi: float | None = None) -> xr.
     return _assemble(pixels, scan.transform, sheet_crs, dpi or scan.dpi, scan.path.name, scan.fingerprint())
 
 
+def list_scans(folder: PathLike) -> list[Path]:
+    """List the pictures in a folder and below it, by name. Hidden files are left out."""
+    root = Path(folder).expanduser()
+    found = sorted(
+        path
+        for path in root.rglob("*")
+        if path.suffix.lower() in _SUFFIXES and not any(part.startswith(".") for part in path.relative_to(root).parts)
+    )
+    if not found:
+        raise SheetError(f"{folder} holds no picture. Name a folder of {', '.join(_SUFFIXES)} files.")
+    return found
+
+
 def sheet_from_array(
     image: np.ndarray, name: str, transform: Affine | None = None, crs: Any = None, dpi: float | None = None
 ) -> xr.DataArray:
@@ -54,16 +69,24 @@ def sheet_from_array(
     return _assemble(pixels, transform or Affine.identity(), crs, dpi, name, fingerprint)
 
 
+def placed(sheet: xr.DataArray, scan_transform: Affine, crs: Any) -> xr.DataArray:
+    """Give a sheet another place. The transform is that of its whole scan."""
+    _, height, width = sheet.shape
+    transform = scan_transform @ Affine.translation(int(sheet["column"][0]), int(sheet["row"][0]))
+    sheet = sheet.drop_vars(["x", "y", "spatial_ref"], errors="ignore")
+    sheet = sheet.assign_attrs(scan_transform=tuple(scan_transform)[:6])
+    if transform.b == transform.d == 0:  # a turned grid has no one-dimensional x and y
+        sheet = sheet.assign_coords(affine_to_coords(transform, width, height))
+    sheet.rio.write_transform(transform, inplace=True)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* lost in conversion to CF")  # the WKT, which is what is read, is whole
+        return sheet.rio.write_crs(crs, inplace=True) if crs else sheet
+
+
 def _assemble(
     pixels: da.Array, transform: Affine, crs: Any, dpi: float | None, name: str, fingerprint: str
 ) -> xr.DataArray:
     _, height, width = pixels.shape
     coords: dict[Any, Any] = {"band": [1, 2, 3], "row": ("y", np.arange(height)), "column": ("x", np.arange(width))}
-    if transform.b == transform.d == 0:  # a turned grid has no one-dimensional x and y
-        coords |= affine_to_coords(transform, width, height)
-    attrs = {"scan": f"{name}@{fingerprint[:8]}", "scan_transform": tuple(transform)[:6]}
-    sheet = xr.DataArray(pixels, coords, ("band", "y", "x"), name, attrs | ({"dpi": dpi} if dpi else {}))
-    sheet.rio.write_transform(transform, inplace=True)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* lost in conversion to CF")  # the WKT, which is what is read, is whole
-        return sheet.rio.write_crs(crs, inplace=True) if crs else sheet
+    attrs = {"scan": f"{name}@{fingerprint[:8]}"} | ({"dpi": dpi} if dpi else {})
+    return placed(xr.DataArray(pixels, coords, ("band", "y", "x"), name, attrs), transform, crs)

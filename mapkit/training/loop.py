@@ -102,7 +102,9 @@ def fit(
     best.consider()
     best.restore()
     objective.eval()
-    return Report(step, min(budget.spent(step, since), 1), mean_loss, best.score, best.threshold, interrupted)
+    last = Report(step, min(budget.spent(step, since), 1), mean_loss, best.score, best.threshold, interrupted)
+    callback(last)
+    return last
 
 
 @contextmanager

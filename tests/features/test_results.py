@@ -4,7 +4,7 @@ import pytest
 import shapely
 from affine import Affine
 
-from mapkit.features.results import line_results
+from mapkit.features.results import make_results
 from mapkit.features.selection import class_names, is_off_map
 from mapkit.sheets.frame import Frame
 from tests.helpers import layer
@@ -15,7 +15,7 @@ LOCAL_FEET = 'LOCAL_CS["site",UNIT["foot",0.3048],AXIS["x",EAST],AXIS["y",NORTH]
 
 def results(crs=None, transform=None, scan="a.tif@1", lines=LINE):
     frame = Frame(500, 500, transform or Affine.identity(), crs and pyproj.CRS(crs), None, scan)
-    return line_results(lines, ["road"] * len(lines), np.ones(len(lines)), frame, "model")
+    return make_results(lines, ["road"] * len(lines), np.ones(len(lines)), frame, "model", "length_m")
 
 
 @pytest.mark.parametrize(
