@@ -40,6 +40,7 @@ def invent_landscape(rng: np.random.Generator, size: tuple[int, int], face: Poly
             others = [line for group in lines.values() for line in group]
             tries = (_try_line(rng, face, winding, parents, others, lines[name], not branching) for _ in range(40))
             if line := next(filter(None, tries), None):
+                shapely.prepare(line)  # every later line is measured against it
                 lines[name].append(line)
     areas = {name: _blobs(rng, face, max(round(1.2 * megapixels), 1)) for name in ("woods", "marsh", "mine")}
     heights = smooth_noise(rng, size, 330) + 0.3 * smooth_noise(rng, size, 110)
