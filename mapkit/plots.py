@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from mapkit.colors import PALETTE
 from mapkit.features.coordinates import project_to_pixels
 from mapkit.features.selection import check_features, is_off_map, line_parts, outlines
 from mapkit.files import PathLike, replacing
@@ -19,7 +20,6 @@ from mapkit.sheets.frame import Frame
 
 Layers = Mapping[str, gpd.GeoDataFrame]
 
-_COLORS = ("#e6007e", "#0072b2", "#009e73", "#e69f00", "#7b3294", "#d55e00")
 _PANEL_INCHES, _DOTS_PER_INCH = 8, 110
 _LONGEST = 1800  # pixels of scan to a panel
 _FADE = 0.7  # of the print's contrast, so that features stand out
@@ -67,7 +67,7 @@ def _draw(axes: Axes, sheet: xr.DataArray, layers: Layers) -> None:
     for number, (name, layer) in enumerate(layers.items()):
         shapes = project_to_pixels(layer.geometry, frame, check_features(layer, f"layer {name!r}"))
         lines, row = line_parts(outlines(shapes))
-        style: dict[str, Any] = {"colors": _COLORS[number % len(_COLORS)], "linewidths": 1.5}
+        style: dict[str, Any] = {"colors": PALETTE[number % len(PALETTE)], "linewidths": 1.5}
         absent = is_off_map(layer)[row]
         handles.append(axes.add_collection(LineCollection([line.coords for line in lines[~absent]], **style)))
         axes.add_collection(LineCollection([line.coords for line in lines[absent]], linestyles=":", **style))

@@ -7,19 +7,27 @@ from PIL import Image
 from mapkit import read_features, write_features
 from tests.helpers import picture
 
-NOTEBOOK = Path(__file__).parents[1] / "notebooks/01-trace-lines.ipynb"
+NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 
 
-@pytest.mark.parametrize("own_maps", [False, True])
-def test_the_first_notebook(tmp_path, taught, own_maps):
-    parameters = {"minutes": 0.1}
-    if own_maps:
-        Image.fromarray(picture(taught.sheet)).save(tmp_path / "scan.jpg", quality=95)
-        write_features(taught.only("stream").guide, tmp_path / "guide.shp")
-        parameters |= {"sheet_path": "scan.jpg", "guide_path": "guide.shp"}
-
-    run = papermill.execute_notebook(NOTEBOOK, tmp_path / "run.ipynb", parameters, cwd=tmp_path, progress_bar=False)
-
+def pictures_in(notebook, folder, parameters):
+    """Run a notebook, and count the outputs that show a picture with no kernel."""
+    run = papermill.execute_notebook(notebook, folder / "run.ipynb", parameters, cwd=folder, progress_bar=False)
     shown = [output.get("data", {}) for cell in run.cells for output in cell.get("outputs", [])]
-    assert sum("image/jpeg" in data for data in shown) == 5
-    assert (read_features(tmp_path / "mapkit-output/lines.gpkg").crs is None) == own_maps
+    return sum("image/jpeg" in data or "image/png" in data for data in shown)
+
+
+@pytest.mark.parametrize(("number", "pictures"), [(1, 5), (2, 3), (3, 7)])
+def test_every_notebook_runs_and_shows_its_pictures(tmp_path, number, pictures):
+    notebook = NOTEBOOKS[number - 1]
+    budget = {"minutes": 0.1} if "minutes" in papermill.inspect_notebook(notebook) else {}
+    assert pictures_in(notebook, tmp_path, budget) == pictures
+
+
+def test_the_first_notebook_on_files(tmp_path, taught):
+    Image.fromarray(picture(taught.sheet)).save(tmp_path / "scan.jpg", quality=95)
+    write_features(taught.only("stream").guide, tmp_path / "guide.shp")
+    assert (
+        pictures_in(NOTEBOOKS[0], tmp_path, {"minutes": 0.1, "sheet_path": "scan.jpg", "guide_path": "guide.shp"}) == 5
+    )
+    assert read_features(tmp_path / "mapkit-output/lines.gpkg").crs is None
