@@ -48,9 +48,9 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def run_command(model: Path, sheet: Path) -> tuple[float, float]:
+def run_command(model: Path, sheet: Path, output: Path) -> tuple[float, float]:
     """Run ``mapkit extract`` in a fresh process. Returns its seconds and peak GiB."""
-    command = [Path(sys.executable).with_name("mapkit"), "extract", model, sheet, "-o", sheet.with_suffix(".gpkg")]
+    command = [Path(sys.executable).with_name("mapkit"), "extract", model, sheet, "-o", output]
     start, peak = time.perf_counter(), 0
     process = psutil.Popen(command, stdout=subprocess.DEVNULL)
     while process.poll() is None:
@@ -88,7 +88,9 @@ def main(data: Path, model: Path, side: int = 7000) -> None:
 
         compare_slices(loaded, tiff)
         for length in (side, round(side * 10**0.5)):
-            taken, peak = run_command(model, write_mosaic(data, length, Path(folder, f"{length}.tif")))
+            taken, peak = run_command(
+                model, write_mosaic(data, length, Path(folder, f"{length}.tif")), Path(folder, "out.gpkg")
+            )
             print(f"mapkit extract, {length**2 / 1e6:.0f} megapixels: {taken:.1f} s, peak {peak:.2f} GiB")
 
 

@@ -67,11 +67,14 @@ class LiveLoss:
 
 
 def precision_recall(
-    found: gpd.GeoDataFrame | Mapping[str, gpd.GeoDataFrame], truth: gpd.GeoDataFrame, buffer: float = 7
+    found: gpd.GeoDataFrame | Mapping[str, gpd.GeoDataFrame],
+    truth: gpd.GeoDataFrame,
+    buffer: float = 7,
+    iou: float = 0.5,
 ) -> Chart:
     """Chart precision against recall as the least confidence falls, for one result or several by name."""
     named = found if isinstance(found, Mapping) else {"": found}
-    curves = {name: precision_recall_curve(layer, truth, buffer) for name, layer in named.items()}
+    curves = {name: precision_recall_curve(layer, truth, buffer, iou) for name, layer in named.items()}
     lines = [_curve(table, "recall", "precision", *named) for *named, table in _colored(curves)]
     return _chart(lines, xlim=(0, 1.02), ylim=(0, 1.02))
 
@@ -102,6 +105,19 @@ def offset(labels: gpd.GeoDataFrame, guide: gpd.GeoDataFrame) -> Chart:
     )
 
 
+def box_sizes(boxes: gpd.GeoDataFrame | Mapping[str, gpd.GeoDataFrame]) -> Chart:
+    """Chart the widths and heights of boxes: by class, or of several layers by name."""
+    named = boxes if isinstance(boxes, Mapping) else dict(list(boxes.groupby("label")))
+    sizes = {
+        name: np.diff(layer.bounds.dropna().to_numpy().reshape(-1, 2, 2), axis=1)[:, 0] for name, layer in named.items()
+    }
+    dots = [
+        hv.Scatter(points, "width", "height", label=name).opts(color=color, s=14, alpha=0.7, backend="matplotlib")
+        for name, color, points in _colored(sizes)
+    ]
+    return _chart(dots, xlim=(0, None), ylim=(0, None))
+
+
 def intervals(scores: pd.DataFrame) -> Chart:
     """Chart the table that `accuracy.measure` returns."""
     rows = scores.iloc[::-1].assign(place=np.arange(len(scores)))
@@ -109,6 +125,12 @@ def intervals(scores: pd.DataFrame) -> Chart:
     bars = hv.Segments(rows.assign(end=rows["place"]).dropna(), ["low", "place", "high", "end"])
     parts = [bars.opts(color=MUTED, backend="matplotlib"), _dots(rows, "value", "place")]
     return _chart(parts, yticks=ticks, xlabel="score", ylabel="", ylim=(-0.5, len(rows) - 0.5))
+
+
+def spread(table: pd.DataFrame, x: str, y: str) -> Chart:
+    """Chart one column against another that repeats: each value, and a line through their means."""
+    means = table.groupby(x, as_index=False)[y].mean()
+    return _chart([_curve(means, x, y, "", PALETTE[0]), _dots(table, x, y)], xticks=means[x].tolist(), padding=0.08)
 
 
 def _colored(named: Mapping[str, Any]) -> list[tuple[str, str, Any]]:

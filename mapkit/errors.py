@@ -25,6 +25,14 @@ class ModelError(MapkitError):
     """A file is not a model that this version can open."""
 
 
+class SourceError(MapkitError):
+    """An archive or a service does not give what was asked of it."""
+
+
+class RefusalError(SourceError):
+    """A site has blocked these requests."""
+
+
 class WriteError(MapkitError):
     """A file cannot be written. Whatever was at its path is unchanged."""
 

@@ -1,6 +1,7 @@
 """Still pictures of sheets with features drawn over them."""
 
 import io
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,18 +11,23 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from mapkit.colors import PALETTE
+from mapkit.errors import FeatureError
 from mapkit.features.coordinates import project_to_pixels
-from mapkit.features.selection import check_features, is_off_map, line_parts, outlines
+from mapkit.features.selection import check_features, is_off_map, is_usable, line_parts, outlines
 from mapkit.files import PathLike, replacing
 from mapkit.sheets.blocks import read_overview
+from mapkit.sheets.cutouts import cut_outs
 from mapkit.sheets.frame import Frame
+from mapkit.sheets.opening import open_sheet
 
 Layers = Mapping[str, gpd.GeoDataFrame]
 
 _PANEL_INCHES, _DOTS_PER_INCH = 8, 110
 _LONGEST = 1800  # pixels of scan to a panel
+_CONTACTS_ACROSS = 10
 _FADE = 0.7  # of the print's contrast, so that features stand out
 
 
@@ -54,6 +60,31 @@ def side_by_side(panels: Mapping[str, tuple[xr.DataArray, Layers]]) -> Picture:
     ):
         _draw(axes, sheet, layers)
         axes.set_title(title, parse_math=False)
+    return picture
+
+
+def contact_sheet(boxes: gpd.GeoDataFrame, most: int = 60) -> Picture:
+    """Show the first hits of a table from `extract_folder`, each in its surroundings, with its label and file."""
+    check_features(boxes, "table of boxes")
+    if "path_img_file" not in boxes:
+        raise FeatureError("A contact sheet needs the path_img_file column that extract_folder gives.")
+    hits = boxes[is_usable(boxes)].head(most)
+    rows = max(math.ceil(len(hits) / _CONTACTS_ACROSS), 1)
+    picture = Picture(figsize=(1.4 * _CONTACTS_ACROSS, 1.7 * rows), dpi=_DOTS_PER_INCH)
+    grid = picture.subplots(
+        rows,
+        _CONTACTS_ACROSS,
+        gridspec_kw={"left": 0, "right": 1, "bottom": 0, "top": 1 - 0.2 / rows, "wspace": 0.05, "hspace": 0.3},
+    ).ravel()
+    for axes in grid:
+        axes.set_axis_off()
+    for axes, (_, hit) in zip(grid, hits.iterrows(), strict=False):
+        sheet, bounds = open_sheet(hit["path_img_file"], georeferenced=False), np.array(hit.geometry.bounds)
+        width, height = (bounds[2:] - bounds[:2]) / (bounds[2:] - bounds[:2]).max()
+        axes.imshow(cut_outs(sheet, bounds[None], 2, 150)[0], extent=(-1, 1, 1, -1))
+        axes.add_patch(Rectangle((-width / 2, -height / 2), width, height, fill=False, color=PALETTE[0]))
+        sure = f" {hit['confidence']:.2f}" if "confidence" in hit else ""
+        axes.set_title(f"{hit['label']}{sure}\n{str(sheet.name)[-22:]}", fontsize=7, pad=2, parse_math=False)
     return picture
 
 

@@ -4,18 +4,20 @@ import csv
 import io
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from mapkit.errors import TableError
-from mapkit.files import PathLike
+from mapkit.files import PathLike, replacing
 
 MAX_BYTES = 200 * 2**20
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 30  # lines
+_FORMULA = r"(?='*[-=+@\t\r])"  # a spreadsheet would run text that starts so, unless an apostrophe goes first
+_GUARDED = re.compile(f"^'{_FORMULA}")
 
 Columns = Mapping[str, Sequence[str]]  # each column's name, and its other spellings
 
@@ -28,6 +30,11 @@ class Table:
     cells: pd.DataFrame
     preamble: str
     grouping_marks: str
+    unit: str = "row"
+
+    def only(self, rows: pd.Index) -> "Table":
+        """Keep some rows."""
+        return replace(self, cells=self.cells.loc[rows])
 
     def numbers(self, column: str, unambiguous: bool = True) -> np.ndarray:
         """Read a column of numbers, with decimal points or decimal commas.
@@ -51,7 +58,7 @@ class Table:
 
     def error(self, row: int, problem: str) -> TableError:
         """Make the error for one row."""
-        return TableError(f"{self.name}, row {row}: {problem}")
+        return TableError(f"{self.name}, {self.unit} {row}: {problem}")
 
 
 def read_table(source: PathLike | pd.DataFrame, required: Columns, optional: Columns | None = None) -> Table:
@@ -69,7 +76,7 @@ def read_table(source: PathLike | pd.DataFrame, required: Columns, optional: Col
         rows = dict(enumerate(source.astype(object).where(source.notna(), "").map(str).to_numpy().tolist(), 1))
     else:
         name = str(source)
-        preamble, separator, header, rows = _split(name, _read_text(Path(source).expanduser()), names, set(required))
+        preamble, separator, header, rows = _split(name, read_text(source), names, set(required))
     header = [names.get(_key(cell), cell.strip()) for cell in header]
     if missing := [column for column in required if column not in header]:
         raise TableError(f"{name} has no column {', '.join(missing)}. Its header must name {', '.join(required)}.")
@@ -78,7 +85,7 @@ def read_table(source: PathLike | pd.DataFrame, required: Columns, optional: Col
 
     cells = {}
     for number, row in rows.items():
-        texts = [cell.strip() for cell in row] + [""] * (len(header) - len(row))
+        texts = [_GUARDED.sub("", cell.strip()) for cell in row] + [""] * (len(header) - len(row))
         if any(texts[len(header) :]):
             raise TableError(
                 f"{name}, row {number}: it has more cells than the header. Quote any cell that holds the separator."
@@ -89,11 +96,22 @@ def read_table(source: PathLike | pd.DataFrame, required: Columns, optional: Col
     return Table(name, table.drop(columns="", errors="ignore"), preamble, "," if separator == "," else ",.")
 
 
+def write_table(table: pd.DataFrame, path: PathLike) -> None:
+    """Write a CSV file, atomically, in which text stays text in a spreadsheet. `read_table` undoes that."""
+    safe = table.astype(object).map(
+        lambda value: re.sub(f"^{_FORMULA}", "'", value) if isinstance(value, str) else value
+    )
+    with replacing(path) as draft:
+        safe.to_csv(draft, index=False, encoding="utf-8-sig")
+
+
 def _key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.lower())
 
 
-def _read_text(path: Path) -> str:
+def read_text(file: PathLike) -> str:
+    """Read a UTF-8 file of a size that a table may have."""
+    path = Path(file).expanduser()
     if not path.is_file():
         raise TableError(f"{path} does not exist or is not a file. Check the path.")
     if path.stat().st_size > MAX_BYTES:

@@ -8,6 +8,7 @@ from mapkit import read_features, write_features
 from tests.helpers import picture
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+BUDGET = {"minutes": 0.05, "count": 30}
 
 
 def pictures_in(notebook, folder, parameters):
@@ -17,10 +18,12 @@ def pictures_in(notebook, folder, parameters):
     return sum("image/jpeg" in data or "image/png" in data for data in shown)
 
 
-@pytest.mark.parametrize(("number", "pictures"), [(1, 5), (2, 3), (3, 7)])
+@pytest.mark.parametrize(
+    ("number", "pictures"), [(1, 5), (2, 3), (3, 7), (4, 6), (5, 4), (6, 4), (7, 5), (8, 3), (9, 2), (10, 2)]
+)
 def test_every_notebook_runs_and_shows_its_pictures(tmp_path, number, pictures):
     notebook = NOTEBOOKS[number - 1]
-    budget = {"minutes": 0.1} if "minutes" in papermill.inspect_notebook(notebook) else {}
+    budget = {name: value for name, value in BUDGET.items() if name in papermill.inspect_notebook(notebook)}
     assert pictures_in(notebook, tmp_path, budget) == pictures
 
 

@@ -1,6 +1,6 @@
 """Check the user's examples and bring them into pixels."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,6 +34,10 @@ class Example:
     area: shapely.Geometry
     complete: bool
 
+    def rejected_as(self, name: str, classes: Sequence[str]) -> np.ndarray:
+        """The shapes known not to be of a class. One whose own class is not among `classes` is none of them."""
+        return self.rejected[~np.isin(self.rejected_classes, list(set(classes) - {name}))]
+
     def reduced_to(self, parts: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], wanted: str) -> "Example":
         """Keep the `parts` of the labels that a kind can use, and refuse labels that have none of them."""
         (shapes, row), (rejected, rejected_row) = parts(self.shapes), parts(self.rejected)
@@ -43,15 +47,26 @@ class Example:
         return replace(self, shapes=shapes, classes=classes, rejected=rejected, rejected_classes=rejected_classes)
 
 
-def prepare_examples(examples: Iterable[tuple], default_class: str, unnamed: str | None = None) -> list[Example]:
+def prepare_examples(
+    examples: Iterable[tuple],
+    default_class: str,
+    unnamed: str | None = None,
+    relabel: Callable[[Any], Any] = lambda labels: labels,
+    whole_sheets: bool = False,
+) -> list[Example]:
     """Turn ``(sheet, labels)`` and ``(sheet, labels, labeled_area)`` tuples into examples.
 
-    Labels with no class, or with the `default_class`, get the class `unnamed` if one is given.
+    Labels first go through `relabel`. Those with no class, or with the `default_class`, get the
+    class `unnamed` if one is given. With `whole_sheets`, an example with no labeled area is labeled
+    completely, collar and all.
     """
     listed = list(examples) if not isinstance(examples, xr.DataArray) else []
     if not listed or not all(isinstance(item, tuple | list) and len(item) in (2, 3) for item in listed):
         raise ArgumentError("examples must be a list like [(sheet, labels)] or [(sheet, labels, labeled_area)].")
-    return [_prepare(default_class, unnamed or default_class, *item) for item in listed]
+    return [
+        _prepare(default_class, unnamed or default_class, whole_sheets, sheet, relabel(labels), *area)
+        for sheet, labels, *area in listed
+    ]
 
 
 def ground_seen(examples: Iterable[Example], before: Mapping[str, str]) -> dict[str, str]:
@@ -63,9 +78,13 @@ def ground_seen(examples: Iterable[Example], before: Mapping[str, str]) -> dict[
     return seen
 
 
-def _prepare(default_class: str, unnamed: str, sheet: xr.DataArray, labels: Any, labeled_area: Any = None) -> Example:
+def _prepare(
+    default_class: str, unnamed: str, whole_sheets: bool, sheet: xr.DataArray, labels: Any, labeled_area: Any = None
+) -> Example:
     frame = Frame.of(sheet)
-    if labeled_area is None:
+    if labeled_area is None and whole_sheets:
+        area = frame.outline
+    elif labeled_area is None:
         area = face_in_pixels(sheet).buffer(_NEATLINE, join_style="mitre").intersection(frame.outline)
     else:
         area = area_in_pixels(labeled_area, frame, "labeled_area")
@@ -77,5 +96,5 @@ def _prepare(default_class: str, unnamed: str, sheet: xr.DataArray, labels: Any,
     usable = ~rejected & ~is_off_map(labels)
     classes = class_names(labels, default_class)
     classes[classes == default_class] = unnamed
-    complete = labeled_area is not None
+    complete = whole_sheets or labeled_area is not None
     return Example(sheet, frame, shapes[usable], classes[usable], shapes[rejected], classes[rejected], area, complete)

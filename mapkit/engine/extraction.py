@@ -1,8 +1,9 @@
 """Run a network over a whole sheet, block by block, at the model's resolution."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -14,7 +15,7 @@ import torch
 import xarray as xr
 
 from mapkit.features.coordinates import area_in_pixels
-from mapkit.sheets.blocks import Block, cut_blocks, has_scheduler, map_blocks
+from mapkit.sheets.blocks import Block, cut_blocks, has_scheduler, stream_blocks
 from mapkit.sheets.face import face_in_pixels
 from mapkit.sheets.frame import Frame
 
@@ -44,6 +45,14 @@ class View:
         """Take (N, 2) points from the image to the sheet's pixels."""
         return (points - self.lead) / self.zoom + self.block.origin
 
+    def on_core(self, values: np.ndarray) -> np.ndarray:
+        """Resample a map that covers the image, at any stride, onto the sheet's pixels in the block's core."""
+        left, top, right, bottom = self.block.core
+        cell = len(self.image) / len(values)
+        first = ((np.array([left, top]) + 0.5 - self.block.origin) * self.zoom + self.lead) / cell - 0.5
+        matrix, how = np.column_stack([np.diag(self.zoom / cell), first]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(values, matrix, (right - left, bottom - top), flags=how, borderMode=cv2.BORDER_REPLICATE)
+
 
 def search_area(sheet: xr.DataArray, within: Any) -> shapely.Geometry:
     """Where to look, in pixels: `within`, or by default the map face."""
@@ -52,21 +61,29 @@ def search_area(sheet: xr.DataArray, within: Any) -> shapely.Geometry:
 
 def map_views(
     predict: Callable[[View], Result], sheet: xr.DataArray, area: shapely.Geometry, zoom: float, tiling: Tiling
-) -> list[Result]:
-    """Call `predict` on each block that touches the area."""
+) -> Iterator[Result]:
+    """Call `predict` on each block that touches the area, and yield the results as they come."""
     _, height, width = sheet.shape
     blocks = cut_blocks(height, width, round(tiling.size / zoom), math.ceil(tiling.halo / zoom), touching=area)
     corner = np.array(Frame.of(sheet).corner)
-    run = partial(map_blocks, partial(_on_view, predict, zoom, tiling.stride, corner), sheet, blocks, "Extracting")
+    run = partial(stream_blocks, partial(_on_view, predict, zoom, tiling.stride, corner), sheet, blocks, "Extracting")
     if has_scheduler():
-        return run()
-    # Whole blocks on single threads keep the cores busier than one block on many.
+        yield from (result for _, result in run())
+        return
+    with core_pool(len(blocks)) as pool:
+        yield from (result for _, result in run(scheduler=pool))
+
+
+@contextmanager
+def core_pool(jobs: int) -> Iterator[ThreadPoolExecutor]:
+    """Share torch's cores out among threads. Whole blocks on single cores keep them busier than one block on many."""
     cores = torch.get_num_threads()
-    workers = min(cores, len(blocks), _MAX_THREADS)
+    workers = max(min(cores, jobs, _MAX_THREADS), 1)
+    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(cores // workers,))
     try:
-        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(cores // workers,)) as pool:
-            return run(scheduler=pool)
+        yield pool
     finally:
+        pool.shutdown(cancel_futures=True)
         torch.set_num_threads(cores)
 
 

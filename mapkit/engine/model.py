@@ -14,7 +14,7 @@ import torch
 import xarray as xr
 from torch import nn
 
-from mapkit.engine.examples import Example, ground_seen, prepare_examples
+from mapkit.engine.examples import Example, ground_seen
 from mapkit.engine.preset import Preset
 from mapkit.engine.progress import Callback, training_bar
 from mapkit.engine.windows import Window, WindowSampler
@@ -24,7 +24,7 @@ from mapkit.files import PathLike
 from mapkit.metrics.tallies import Tally
 from mapkit.networks.trunk import folded
 from mapkit.training.devices import Device, choose_device
-from mapkit.training.loop import Budget, fit, reproducible
+from mapkit.training.loop import Budget, Report, fit, reproducible
 from mapkit.training.model_file import digest, write_model
 
 _DEFAULT_MINUTES = 5
@@ -81,12 +81,12 @@ class Model(abc.ABC):
 
     @classmethod
     @abc.abstractmethod
-    def _usable(cls, example: Example) -> Example:
-        """Keep the labels that this kind learns from, and refuse an example that has only others."""
+    def _prepare(cls, examples: Iterable[tuple], unnamed: str) -> list[Example]:
+        """Bring examples into pixels, with the labels that this kind can use. `unnamed` is for those with no class."""
 
     @abc.abstractmethod
-    def _course(self, examples: Sequence[Example], seed: int, fine_tuning: bool) -> Course:
-        """Prepare to train the network."""
+    def _course(self, examples: Sequence[Example], seed: int, fine_tuning: bool) -> Course | None:
+        """Prepare to train the network, if the examples have anything for it."""
 
     @classmethod
     def train(
@@ -128,16 +128,16 @@ class Model(abc.ABC):
         settings = cls._choose_preset(preset or (start.preset if start else "fast"))
         # Labels that name no class belong to the only class of the model that they fine-tune.
         unnamed = start.classes[0] if start and len(start.classes) == 1 else cls.default_class
-        prepared = [cls._usable(one) for one in prepare_examples(examples, cls.default_class, unnamed)]
+        prepared = cls._prepare(examples, unnamed)
         rate = settings.optimization.learning_rate * (_FINE_TUNING_RATE if start else 1)
+        optimization = dataclasses.replace(settings.optimization, learning_rate=rate)
 
         with reproducible(seed, exact=steps is not None and where.type != "cpu"):
             model = cls._untrained(settings, prepared, start)
-            course = model._course(prepared, seed, fine_tuning=start is not None)
-            with training_bar(callback) as report:
-                last = fit(
-                    *course, budget, dataclasses.replace(settings.optimization, learning_rate=rate), where, report
-                )
+            last = Report()
+            if course := model._course(prepared, seed, fine_tuning=start is not None):
+                with training_bar(callback) as report:
+                    last = fit(*course, budget, optimization, where, report)
         model.network.cpu()
         model.threshold = last.threshold if last.score is not None or not start else start.threshold
         seen = ground_seen(prepared, start.training.get("seen", {}) if start else {})
@@ -206,6 +206,11 @@ class Model(abc.ABC):
             )
         return preset if isinstance(preset, Preset) else known
 
+    @staticmethod
+    def _dpi_for(examples: Sequence[Example], start: "Model | None") -> float | None:
+        stated = [example.frame.dpi for example in examples if example.frame.dpi]
+        return start.dpi if start and start.dpi else statistics.median_low(stated) if stated else None
+
     @classmethod
     def _untrained(cls, preset: Preset, examples: Sequence[Example], start: Self | None) -> Self:
         named = {name for one in examples for name in one.classes[shapely.intersects(one.area, one.shapes)]}
@@ -221,10 +226,7 @@ class Model(abc.ABC):
                 f"The label column has {len(classes)} values, and a model learns at most {MAX_CLASSES} classes. "
                 "If it holds names, not classes, rename or drop it."
             )
-        stated = [example.frame.dpi for example in examples if example.frame.dpi]
-        model = cls(
-            preset, classes, start.dpi if start and start.dpi else statistics.median_low(stated) if stated else None
-        )
+        model = cls(preset, classes, cls._dpi_for(examples, start))
         if start:
             model.inherit(start)
         else:

@@ -22,8 +22,8 @@ class Preset:
     batch: int
 
     def __post_init__(self) -> None:
-        if self.window < 64 or self.window % 32 or self.batch < 2:
-            raise ArgumentError("window must be a multiple of 32, from 64 up, and batch at least 2.")
+        if self.window < 64 or self.window % 32 or self.batch < 1:
+            raise ArgumentError("window must be a multiple of 32, from 64 up, and batch at least 1.")
 
     def but(self, **changes: Any) -> Self:
         """Copy the preset with some settings changed, wherever they live: ``PRESETS["paper"].but(batch=4)``."""

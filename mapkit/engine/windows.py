@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
+import shapely
 from affine import Affine
 
 from mapkit.engine.examples import Example
 from mapkit.engine.patches import TRUST_STEP, Patch, read_patches
 from mapkit.errors import FeatureError
+from mapkit.sheets.frame import transformed
 
 _HELD_OUT_SHARE = 0.06
 _HELD_OUT_WINDOWS = (3, 64)  # fewer tell nothing, and more cost time
@@ -37,17 +40,31 @@ class Window:
     trust: np.ndarray
     transform: Affine
 
+    @cached_property
+    def ground(self) -> shapely.Polygon:
+        """What the window shows of its example, in that one's pixels."""
+        return transformed(shapely.box(0, 0, len(self.image), len(self.image)), ~self.transform)
+
 
 class WindowSampler:
-    """Cuts windows of `size` pixels at the resolution `dpi`."""
+    """Cuts windows of `size` pixels at the resolution `dpi`, and then `shrink`s them by a factor."""
 
     def __init__(
-        self, examples: Sequence[Example], size: int, dpi: float | None, augmentation: Augmentation, seed: int
+        self,
+        examples: Sequence[Example],
+        size: int,
+        dpi: float | None,
+        augmentation: Augmentation,
+        seed: int,
+        shrink: float = 1,
     ) -> None:
         self.size, self.augmentation = size, augmentation
         self.rng = np.random.default_rng(seed)
-        self.zooms = [zoom_between(example.frame.dpi, dpi) for example in examples]
+        self.zooms = [shrink * zoom_between(example.frame.dpi, dpi) for example in examples]
         self.patches = read_patches(examples, round(size / min(self.zooms)), self.rng)
+        for patch in self.patches:
+            if (zoom := self.zooms[patch.example]) < 0.75:  # warping only samples, where extraction averages
+                patch.image[..., :3] = cv2.GaussianBlur(patch.image[..., :3], (0, 0), 0.29 * np.sqrt(zoom**-2 - 1))
         self.held_out = self._hold_out()
         sorts = zip(*((patch.anchors, patch.rejected, _grid(patch)) for patch in self.patches), strict=True)
         self._pools = [self._trusted(points) for points in sorts]
@@ -72,24 +89,13 @@ class WindowSampler:
         window = self._cut(patch, placement @ Affine.translation(*-np.round(point)))
         if rng.random() < allowed.overprint:
             self._overprint(window.image)
-        return Window(window.example, self._recolor(window.image), window.trust, window.transform)
+        return Window(window.example, recolored(window.image, rng, allowed.color), window.trust, window.transform)
 
     def _cut(self, patch: Patch, transform: Affine) -> Window:
         # OpenCV puts whole coordinates at pixel centers.
         matrix = Affine.translation(-0.5, -0.5) @ transform @ Affine.translation(*(patch.block.origin + 0.5))
         both = cv2.warpAffine(patch.image, np.reshape(matrix[:6], (2, 3)), (self.size, self.size), borderValue=_BLANK)
         return Window(patch.example, cv2.cvtColor(both, cv2.COLOR_RGBA2RGB), both[::2, ::2, 3] // TRUST_STEP, transform)
-
-    def _recolor(self, image: np.ndarray) -> np.ndarray:
-        """Vary saturation, contrast, paper tone and focus."""
-        rng, amount = self.rng, self.augmentation.color
-        saturation, contrast = np.exp(amount * rng.uniform(-0.25, 0.2, 2))
-        gains = contrast * np.exp(amount * rng.normal(0, 0.03, 3))
-        mixing = gains[:, None] * (saturation * np.eye(3) + (1 - saturation) / 3)
-        lift = 200 * (1 - gains) + amount * (rng.uniform(-20, 15) + rng.normal(0, 4, 3))
-        if rng.random() < 0.15 * amount:
-            image = cv2.GaussianBlur(image, (3, 3), rng.uniform(0.4, 0.9))
-        return cv2.transform(image, np.column_stack([mixing, lift]))
 
     def _overprint(self, image: np.ndarray) -> None:
         """Darken small scraps with ink from elsewhere, as lettering does, to teach bridging."""
@@ -128,6 +134,17 @@ class WindowSampler:
             column, row = (own - patch.block.origin).astype(int).T
             rows.append(np.insert(own[patch.image[row, column, 3] > 0], 0, number, axis=1))
         return np.vstack(rows)
+
+
+def recolored(image: np.ndarray, rng: np.random.Generator, amount: float) -> np.ndarray:
+    """Vary saturation, contrast, paper tone and focus."""
+    saturation, contrast = np.exp(amount * rng.uniform(-0.25, 0.2, 2))
+    gains = contrast * np.exp(amount * rng.normal(0, 0.03, 3))
+    mixing = gains[:, None] * (saturation * np.eye(3) + (1 - saturation) / 3)
+    lift = 200 * (1 - gains) + amount * (rng.uniform(-20, 15) + rng.normal(0, 4, 3))
+    if rng.random() < 0.15 * amount:
+        image = cv2.GaussianBlur(image, (3, 3), rng.uniform(0.4, 0.9))
+    return cv2.transform(image, np.column_stack([mixing, lift]))
 
 
 def zoom_between(scan_dpi: float | None, model_dpi: float | None) -> float:

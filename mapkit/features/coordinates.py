@@ -1,9 +1,11 @@
 """Bring features into a sheet's pixels, or two layers into the same meters."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
 from pyproj.exceptions import ProjError
 
@@ -54,26 +56,32 @@ def area_in_pixels(area: Any, frame: Frame, role: str) -> shapely.Geometry:
     return united
 
 
-def to_common_meters(first: gpd.GeoDataFrame, second: gpd.GeoDataFrame) -> tuple[gpd.GeoSeries, gpd.GeoSeries]:
-    """Project two layers into the same local meters. Layers with no CRS keep their own units."""
-    if first.empty or second.empty:
-        return first.geometry, second.geometry
-    if (first.crs is None) != (second.crs is None):
+def in_common_meters(layers: Sequence[gpd.GeoDataFrame]) -> list[gpd.GeoDataFrame]:
+    """Project layers into the same local meters. Layers with no CRS keep their own units."""
+    filled = [layer for layer in layers if not layer.empty]
+    if len({layer.crs is None for layer in filled}) > 1:
         raise CoordinateError("One layer has a CRS and the other has none. Give crs= to read_features.")
-    if second.crs is None:
-        sheets = {name for layer in (first, second) if "sheet" in layer for name in layer["sheet"].dropna()}
-        if len(sheets) > 1 and "sheet" in first and "sheet" in second:
-            raise CoordinateError(
-                f"Pixel results of different sheets ({', '.join(sorted(map(str, sheets)))}) cannot be compared. "
-                "Georeference the sheets first."
-            )
-        return first.geometry, second.geometry
-    if second.crs.geodetic_crs is None:
-        unit = second.crs.axis_info[0].unit_conversion_factor
-        one, other = (layer.to_crs(second.crs).scale(unit, unit, origin=(0, 0)) for layer in (first, second))
-        return one, other
-    local = second.estimate_utm_crs()
-    return first.geometry.to_crs(local), second.geometry.to_crs(local)
+    if not filled or filled[-1].crs is None:
+        return list(layers)
+    if filled[-1].crs.geodetic_crs is not None:
+        local = filled[-1].estimate_utm_crs()
+        return [layer if layer.empty else layer.to_crs(local) for layer in layers]
+    local, unit = filled[-1].crs, filled[-1].crs.axis_info[0].unit_conversion_factor
+    return [
+        one if one.empty else one.set_geometry(one.to_crs(local).scale(unit, unit, origin=(0, 0))) for one in layers
+    ]
+
+
+def check_one_sheet(first: gpd.GeoDataFrame, second: gpd.GeoDataFrame, overlap_is_enough: bool = False) -> None:
+    """Refuse to compare pixel results of different sheets."""
+    ours, theirs = (
+        set(layer.get("sheet", pd.Series()).dropna()) if layer.crs is None else set() for layer in (first, second)
+    )
+    if ours and theirs and len(ours | theirs) > 1 and not (overlap_is_enough and ours & theirs):
+        names = ", ".join(sorted(map(str, ours | theirs))[:4])
+        raise CoordinateError(
+            f"Pixel results of different sheets ({names}) cannot be compared. Georeference the sheets first."
+        )
 
 
 def _span(bounds: Any) -> str:

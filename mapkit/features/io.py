@@ -3,30 +3,36 @@
 import json
 import shutil
 import warnings
+import zipfile
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import geopandas as gpd
 import pyogrio
+from pyarrow import ArrowException
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import ProjError
 from shapely.errors import GEOSException
 
 from mapkit.errors import FeatureError, WriteError
+from mapkit.features import coverage
 from mapkit.features.results import rename_clashes
 from mapkit.features.selection import check_features
 from mapkit.files import PathLike, replacing
 from mapkit.sheets.frame import choose_crs
 
+_METADATA = "MAPKIT_COVERAGE"
 _SHAPEFILE = "ESRI Shapefile"
-_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": _SHAPEFILE}
+_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": _SHAPEFILE, ".parquet": "Parquet"}
+_PARQUET = (".parquet", ".geoparquet")
+SUFFIXES = tuple(_DRIVERS)
 _SHAPEFILE_NAME_BYTES = 10
 _SHAPEFILE_TEXT_BYTES = 254
 
 
 def read_features(path: PathLike, crs: Any = None, layer: str | None = None) -> gpd.GeoDataFrame:
-    """Read a GeoPackage, shapefile, GeoJSON or any other vector file that GDAL opens.
+    """Read a GeoPackage, a shapefile or its zip, GeoJSON, GeoParquet, or any other vector file that GDAL opens.
 
     `crs` is for a file that states none, and `layer` for a file that holds several.
     """
@@ -34,14 +40,8 @@ def read_features(path: PathLike, crs: Any = None, layer: str | None = None) -> 
     if not file.exists():
         raise FeatureError(f"{path} does not exist. Check the path.")
     try:
-        layers = _spatial_layers(file)
-        if not layers:
-            raise FeatureError(f"{path} holds no geometry. Name a vector file, such as a GeoPackage or shapefile.")
-        if layer not in layers and (layer is not None or len(layers) > 1):
-            raise FeatureError(f"{path} has the layers {', '.join(layers)}. Choose one with layer=.")
-        features = gpd.read_file(file, layer=layer or layers[0])
-        _check_nothing_was_skipped(file, features)
-    except (DataSourceError, DataLayerError, GEOSException, UnicodeDecodeError, json.JSONDecodeError) as error:
+        features = gpd.read_parquet(file) if file.suffix.lower() in _PARQUET else _read_layer(file, layer)
+    except (DataSourceError, DataLayerError, GEOSException, ValueError, OSError, zipfile.BadZipFile) as error:
         cause = str(error).split(";")[0]
         raise FeatureError(f"{path} is not a whole vector file ({cause}). Save it again from its source.") from error
     features = features.set_crs(choose_crs(_stated_crs(features), crs, path), allow_override=True)
@@ -50,7 +50,7 @@ def read_features(path: PathLike, crs: Any = None, layer: str | None = None) -> 
 
 
 def write_features(features: gpd.GeoDataFrame, path: PathLike, layer: str | None = None) -> None:
-    """Write features to a .gpkg, .geojson or .shp file, atomically.
+    """Write features to a .gpkg, .geojson, .shp or .parquet file, atomically.
 
     In a GeoPackage only one layer is replaced: `layer`, or else the file's only one, or else the
     one named like the file. A format that cannot hold the data is refused.
@@ -71,8 +71,12 @@ def write_layers(layers: Mapping[str | None, gpd.GeoDataFrame], path: PathLike) 
             only_layer = _copy_geopackage(target, draft) if driver == "GPKG" else None
             for name, features in layers.items():
                 layer = (name or only_layer) if driver == "GPKG" else None
-                _fitted(features, driver, target).to_file(draft, driver=driver, layer=layer)
-    except (DataSourceError, DataLayerError, ProjError) as error:
+                noted = {_METADATA: json.dumps(features.attrs.get(coverage.KEY))} if driver == "GPKG" else None
+                if driver == "Parquet":
+                    _plain(features).to_parquet(draft)
+                else:
+                    _fitted(features, driver, target).to_file(draft, driver=driver, layer=layer, metadata=noted)
+    except (DataSourceError, DataLayerError, ProjError, ArrowException) as error:
         raise WriteError(f"Cannot write {path}: {error}. Fix that, or choose another path.") from error
     if driver == _SHAPEFILE:
         # Left over from the file that was replaced, these would misplace or hide features.
@@ -89,6 +93,32 @@ def check_format(path: Path, has_crs: bool, layers: int) -> str:
     if driver != "GPKG" and layers > 1:
         raise WriteError(f"{path} can hold one layer, and there are {layers}. Use .gpkg.")
     return driver
+
+
+def _read_layer(path: Path, layer: str | None) -> gpd.GeoDataFrame:
+    sources = _zipped_shapefiles(path) or dict.fromkeys(_spatial_layers(path), str(path))
+    if not sources:
+        raise FeatureError(f"{path} holds no geometry. Name a vector file, such as a GeoPackage or shapefile.")
+    if layer not in sources and (layer is not None or len(sources) > 1):
+        raise FeatureError(f"{path} has the layers {', '.join(sources)}. Choose one with layer=.")
+    name = layer or next(iter(sources))
+    features = gpd.read_file(sources[name], layer=name if sources[name] == str(path) else None)
+    _check_nothing_was_skipped(path, features)
+    metadata = pyogrio.read_info(path, name)["layer_metadata"] if path.suffix.lower() == ".gpkg" else None
+    if noted := json.loads((metadata or {}).get(_METADATA, "null")):
+        features.attrs[coverage.KEY] = noted
+    return features
+
+
+def _zipped_shapefiles(path: Path) -> dict[str, str]:
+    """GDAL looks only at the top of an archive, and people zip folders."""
+    if path.suffix.lower() != ".zip":
+        return {}
+    with zipfile.ZipFile(path) as archive:
+        members = [PurePosixPath(name) for name in archive.namelist() if name.lower().endswith(".shp")]
+    members = [member for member in members if not member.name.startswith("._")]  # macOS adds these
+    distinct = len({member.stem for member in members}) == len(members)
+    return {one.stem if distinct else str(one.with_suffix("")): f"/vsizip/{path}/{one}" for one in members}
 
 
 def _spatial_layers(path: Path) -> list[str]:
@@ -125,6 +155,13 @@ def _copy_geopackage(target: Path, draft: Path) -> str | None:
     existing = _spatial_layers(target)
     shutil.copy(target, draft)
     return existing[0] if len(existing) == 1 else None
+
+
+def _plain(features: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """Parquet keeps all of ``attrs``, and those may name the user's own files."""
+    features = features.copy(deep=False)
+    features.attrs = {key: value for key, value in features.attrs.items() if key == coverage.KEY}
+    return features
 
 
 def _fitted(features: gpd.GeoDataFrame, driver: str, path: Path) -> gpd.GeoDataFrame:

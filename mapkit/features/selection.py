@@ -1,6 +1,6 @@
 """Pick the rows and parts of a layer that a job can use."""
 
-from typing import Any
+from typing import Any, Literal
 
 import geopandas as gpd
 import numpy as np
@@ -35,6 +35,12 @@ def is_accepted(features: gpd.GeoDataFrame) -> np.ndarray:
 def is_off_map(features: gpd.GeoDataFrame) -> np.ndarray:
     """Mark the rows whose `on_map` is false, however a file format has spelled that."""
     return _spelled(features, "on_map").isin(["false", "f", "no", "0", "0.0"]).to_numpy(bool)
+
+
+def is_usable(features: gpd.GeoDataFrame) -> np.ndarray:
+    """Mark the rows that have a shape, and are neither rejected nor off the map."""
+    shapes = features.geometry.to_numpy()
+    return shapely.is_geometry(shapes) & ~shapely.is_empty(shapes) & ~is_rejected(features) & ~is_off_map(features)
 
 
 def class_names(features: gpd.GeoDataFrame, default: str) -> np.ndarray:
@@ -77,11 +83,12 @@ def outlines(shapes: np.ndarray) -> np.ndarray:
     return shapes
 
 
-def require_lines(features: gpd.GeoDataFrame, name: str) -> None:
-    """Refuse a layer that holds no line."""
-    if not len(line_parts(features.geometry)[0]):
+def require(features: gpd.GeoDataFrame, name: str, wanted: Literal["lines", "polygons"]) -> None:
+    """Refuse a layer that holds none of the wanted shapes."""
+    if not len((line_parts if wanted == "lines" else polygon_parts)(features.geometry)[0]):
         kinds = ", ".join(features.geometry[~features.is_empty].geom_type.dropna().unique()) or "nothing"
-        raise FeatureError(f"{name} has no lines: it holds {kinds}. Use a line layer, or polygons' .boundary.")
+        hint = ", or polygons' .boundary" * (wanted == "lines")
+        raise FeatureError(f"{name} has no {wanted}: it holds {kinds}. Use a layer of {wanted}{hint}.")
 
 
 def _spelled(features: gpd.GeoDataFrame, column: str) -> pd.Series:

@@ -1,7 +1,6 @@
 """Read control points from a table, a CSV file or a QGIS ``.points`` file."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -33,7 +32,7 @@ def read_control_points(source: ControlPoints, crs: Any = None) -> pd.DataFrame:
     if not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() == ".points":
         table = read_table(source, _QGIS, {"enable": ()})
         if "enable" in table.cells:
-            table = replace(table, cells=table.cells[table.numbers("enable") != 0])
+            table = table.only(table.cells.index[table.numbers("enable") != 0])
         stated = re.search(r"^#CRS:\s*(\S.*)", table.preamble, re.MULTILINE)
         ground_crs = choose_crs(stated and stated[1], crs, source)
         x, upward, east, north = (table.numbers(column) for column in _QGIS)

@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from mapkit.errors import ArgumentError, FeatureError
 from mapkit.features.coordinates import to_pixels
+from mapkit.features.datums import datum_error
 from mapkit.features.network import Network
 from mapkit.features.results import RESULT_COLUMNS, make_results, rename_clashes
 from mapkit.features.selection import (
@@ -23,7 +24,7 @@ from mapkit.features.selection import (
     clipped,
     is_rejected,
     line_parts,
-    require_lines,
+    require,
 )
 from mapkit.lines import level_set, profile_alg
 from mapkit.lines.level_set import LevelSet
@@ -56,7 +57,7 @@ def align(
         settings, is the published level-set method, for dark lines on light ground.
     search
         How many pixels a line may move. ``"fast"`` first shifts the whole guide, by up to five
-        times as much and at least 80.
+        times as much and at least 80. A change of datum widens it by its stated error.
 
     Returns
     -------
@@ -65,8 +66,9 @@ def align(
     ``attrs["shift"]`` is the (x, y) shift of the whole guide, in pixels.
     """
     settings, radius, frame = _level_set_of(preset), _checked_search(search), Frame.of(sheet)
-    reach = max(_SHIFT_REACH * radius, _MIN_SHIFT_REACH)
     source = _Guide.read(guide, frame)
+    radius = min(radius + round(datum_error(guide.crs, frame)), _SEARCH_RANGE[1])
+    reach = max(_SHIFT_REACH * radius, _MIN_SHIFT_REACH)
     if settings is None:
         network, rows = source.network(frame, margin=reach)
         shift = find_shift(sheet, network, source.class_numbers[rows], radius, reach)
@@ -86,7 +88,7 @@ def align(
     )
     labels = labels.join(stretches[["width", "on_map"]]).join(source.attributes.iloc[row].reset_index(drop=True))
     labels = labels[[*labels.columns.drop("geometry"), "geometry"]]
-    labels.attrs = {"shift": tuple(shift.tolist())}
+    labels.attrs = {"shift": tuple(shift.tolist()), "search": radius}
     return labels
 
 
@@ -113,10 +115,12 @@ class _Guide:
     def read(cls, guide: gpd.GeoDataFrame, frame: Frame) -> "_Guide":
         name = check_features(guide, "guide")
         guide = guide[~is_rejected(guide)]
-        require_lines(guide, name)
+        require(guide, name, "lines")
         lines = guide[np.isin(np.arange(len(guide)), line_parts(guide.geometry)[1])]
         attributes = pd.DataFrame(lines.drop(columns=[lines.geometry.name, "label"], errors="ignore"))
-        attributes = rename_clashes(attributes, [*RESULT_COLUMNS, "fid", "width", "on_map", "geometry"])
+        attributes = rename_clashes(
+            attributes, [*RESULT_COLUMNS, "fid", *["year"] * bool(frame.year), "width", "on_map", "geometry"]
+        )
         shapes = to_pixels(lines.geometry, frame, name)
         if not shapely.length(shapely.clip_by_rect(shapes, *frame.box.bounds)).sum() >= 1:
             raise FeatureError(f"{name} has less than a pixel of line on {frame.name}. Check its CRS and extent.")

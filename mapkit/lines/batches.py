@@ -12,7 +12,8 @@ from mapkit.engine.examples import Example
 from mapkit.engine.windows import Window
 from mapkit.features.network import Network
 from mapkit.features.selection import line_parts
-from mapkit.networks.line_batch import COMPLETE, INCOMPLETE, UNKNOWN, Graphs, LineBatch
+from mapkit.networks.line_batch import Graphs, LineBatch
+from mapkit.networks.objective import COMPLETE, INCOMPLETE, UNKNOWN
 
 _SPACING = 3.0
 _MARGIN = 12  # pixels of line kept beyond a window, for paths that leave it briefly
@@ -48,14 +49,7 @@ class Batcher:
     def __init__(self, examples: Sequence[Example], classes: Sequence[str], node_spacing: float | None) -> None:
         self.node_spacing, self.classes = node_spacing, classes
         self.truths = [[_Lines.of(one.shapes[one.classes == name], one) for name in classes] for one in examples]
-        # A rejected line whose class the model lacks, or that has none, is wrong for every class.
-        self.rejected = [
-            [
-                _Lines.of(one.rejected[~np.isin(one.rejected_classes, list(set(classes) - {name}))], one)
-                for name in classes
-            ]
-            for one in examples
-        ]
+        self.rejected = [[_Lines.of(one.rejected_as(name, classes), one) for name in classes] for one in examples]
 
     def __call__(self, windows: Sequence[Window]) -> LineBatch:
         seen = [(truth.seen_in(window), window) for window in windows for truth in self.truths[window.example]]

@@ -10,7 +10,7 @@ import shapely
 import xarray as xr
 from torch import nn
 
-from mapkit.engine.examples import Example
+from mapkit.engine.examples import Example, prepare_examples
 from mapkit.engine.extraction import Tiling, View, map_views, search_area
 from mapkit.engine.model import Course, Model
 from mapkit.engine.windows import WindowSampler, zoom_between
@@ -49,7 +49,9 @@ class LineModel(Model):
             np.concatenate(owned), 1.5 * self.preset.network.node_spacing / zoom
         )
         lines, classes, confidence = trace(candidates, self.threshold, area, unit=1 / zoom)
-        return make_results(lines, [self.classes[index] for index in classes], confidence, frame, self.name, "length_m")
+        return make_results(
+            lines, [self.classes[index] for index in classes], confidence, frame, self.name, "length_m", area
+        )
 
     def tally(self, found: np.ndarray, truth: np.ndarray, area: shapely.Geometry, tolerance: float) -> Tally:
         """Count what correctness, completeness and APLS are made of."""
@@ -59,8 +61,8 @@ class LineModel(Model):
         return ARCHITECTURES[self.preset.name].network(self.preset.network, len(self.classes))
 
     @classmethod
-    def _usable(cls, example: Example) -> Example:
-        return example.reduced_to(line_parts, "lines")
+    def _prepare(cls, examples: Any, unnamed: str) -> list[Example]:
+        return [one.reduced_to(line_parts, "lines") for one in prepare_examples(examples, cls.default_class, unnamed)]
 
     def _course(self, examples: Sequence[Example], seed: int, fine_tuning: bool) -> Course:
         preset = self.preset

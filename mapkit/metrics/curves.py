@@ -9,18 +9,24 @@ from mapkit.errors import FeatureError
 from mapkit.features.selection import line_parts
 from mapkit.metrics.inputs import check_positive, comparable
 from mapkit.metrics.lines import pieces_of, segment_tree
+from mapkit.metrics.objects import match, ranked
 
 
-def precision_recall_curve(found: gpd.GeoDataFrame, truth: gpd.GeoDataFrame, buffer: float = 7) -> pd.DataFrame:
+def precision_recall_curve(
+    found: gpd.GeoDataFrame, truth: gpd.GeoDataFrame, buffer: float = 7, iou: float = 0.5
+) -> pd.DataFrame:
     """List the `precision` and `recall` of the features of each `confidence` or more, from the highest down.
 
     Lines count by their length within `buffer`, so these are their correctness and completeness.
+    Other features count one by one, matched at `iou`.
     """
     check_positive(buffer=buffer)
-    ours, theirs = comparable(found, truth)
+    ours, theirs = comparable(found, truth, by_sheet=True)
     if "confidence" not in ours:
         raise FeatureError("The found layer has no confidence column. Give a model's results.")
-    return _by_length(ours, theirs, buffer)
+    if len(line_parts(ours.geometry)[0]):
+        return _by_length(found, truth, buffer)
+    return ranked(match(found, truth, iou) >= 0, ours["confidence"].to_numpy(float), len(theirs))
 
 
 def offsets(labels: gpd.GeoDataFrame, guide: gpd.GeoDataFrame) -> np.ndarray:
@@ -36,6 +42,7 @@ def offsets(labels: gpd.GeoDataFrame, guide: gpd.GeoDataFrame) -> np.ndarray:
 
 
 def _by_length(found: gpd.GeoDataFrame, truth: gpd.GeoDataFrame, buffer: float) -> pd.DataFrame:
+    found, truth = comparable(found, truth)
     (ours, row), (theirs, _) = line_parts(found.geometry), line_parts(truth.geometry)
     confidence = found["confidence"].to_numpy(float)[row]
     middles, lengths, line = pieces_of(ours, buffer)

@@ -4,17 +4,21 @@ import geopandas as gpd
 import numpy as np
 
 from mapkit.errors import ArgumentError
-from mapkit.features.coordinates import to_common_meters
-from mapkit.features.selection import check_features, is_off_map, is_rejected, line_parts, require_lines
+from mapkit.features.coordinates import check_one_sheet, in_common_meters
+from mapkit.features.selection import check_features, is_usable, line_parts, require
 
 
-def comparable(found: gpd.GeoDataFrame, truth: gpd.GeoDataFrame) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:
-    """Return both layers in the same units, without rejected and off-map rows."""
+def comparable(
+    found: gpd.GeoDataFrame, truth: gpd.GeoDataFrame, *others: gpd.GeoDataFrame, by_sheet: bool = False
+) -> list[gpd.GeoDataFrame]:
+    """Return the layers in the same units, with their usable rows.
+
+    Pixel results of several sheets are refused, unless the caller compares them `by_sheet`.
+    """
     check_features(found, "found layer")
     check_features(truth, "truth")
-    ours, theirs = (layer[~is_rejected(layer) & ~is_off_map(layer)] for layer in (found, truth))
-    first, second = to_common_meters(ours, theirs)
-    return ours.set_geometry(first), theirs.set_geometry(second)
+    check_one_sheet(found, truth, overlap_is_enough=by_sheet)
+    return in_common_meters([layer[is_usable(layer)] for layer in (found, truth, *others)])
 
 
 def comparable_lines(found: gpd.GeoDataFrame, truth: gpd.GeoDataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -22,7 +26,7 @@ def comparable_lines(found: gpd.GeoDataFrame, truth: gpd.GeoDataFrame) -> tuple[
     for role, layer in (("found layer", found), ("truth", truth)):
         name = check_features(layer, role)
         if not layer.empty:
-            require_lines(layer, name)
+            require(layer, name, "lines")
     ours, theirs = comparable(found, truth)
     return line_parts(ours.geometry)[0], line_parts(theirs.geometry)[0]
 

@@ -4,8 +4,9 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from mapkit.features.selection import clipped, line_parts
+from mapkit.features.selection import clipped, line_parts, polygon_parts
 from mapkit.metrics.lines import line_scores
+from mapkit.metrics.objects import match_shapes
 
 Tally = dict[str, tuple[float, float]]
 
@@ -18,4 +19,33 @@ def line_tally(found: np.ndarray, truth: np.ndarray, area: shapely.Geometry, tol
         "correctness": (scores.correctness * ours.length.sum(), ours.length.sum()),
         "completeness": (scores.completeness * theirs.length.sum(), theirs.length.sum()),
         "apls": (scores.apls * any_lines, any_lines),
+    }
+
+
+def area_tally(found: np.ndarray, truth: np.ndarray, area: shapely.Geometry | None) -> Tally:
+    """The scores of Maxwell and others (2020), and IoU. With no `area`, the true negatives are unknown."""
+    ours, theirs = (shapely.union_all(polygon_parts(shapes)[0]) for shapes in (found, truth))
+    if area is not None:
+        ours, theirs = ours.intersection(area), theirs.intersection(area)
+    both, whole = ours.intersection(theirs).area, np.nan if area is None else area.area
+    either = ours.area + theirs.area - both
+    return {
+        "dice": (2 * both, ours.area + theirs.area),
+        "iou": (both, either),
+        "precision": (both, ours.area),
+        "recall": (both, theirs.area),
+        "specificity": (whole - either, whole - theirs.area),
+        "accuracy": (whole - either + both, whole),
+    }
+
+
+def object_tally(found: np.ndarray, truth: np.ndarray, area: shapely.Geometry, iou: float = 0.5) -> Tally:
+    """Precision, recall and F1 of the objects whose middles lie in the area. A match may lie just outside it."""
+    matched = match_shapes(found, truth, iou)
+    ours, theirs = (shapely.intersects(area, shapely.centroid(shapes)) for shapes in (found, truth))
+    right, covered = (matched[ours] >= 0).sum(), theirs[matched[matched >= 0]].sum()
+    return {
+        "precision": (right, ours.sum()),
+        "recall": (covered, theirs.sum()),
+        "f1": (right + covered, ours.sum() + theirs.sum()),
     }

@@ -1,5 +1,8 @@
 """ImageNet backbones, for the published architectures."""
 
+import os
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 
@@ -15,14 +18,18 @@ def imagenet_input(images: Tensor) -> Tensor:
 
 
 def load_imagenet_weights(backbone: nn.Module, name: str) -> None:
-    """Fill a timm feature extractor from the Hugging Face hub, or from its cache."""
+    """Fill a feature extractor from the folder that ``MAPKIT_WEIGHTS`` names, or else from the Hugging Face hub."""
     import timm
 
+    file = (folder := os.environ.get("MAPKIT_WEIGHTS")) and Path(folder).expanduser() / f"{name}.safetensors"
     try:
-        pretrained = timm.create_model(name, pretrained=True, features_only=True)
+        overlay = {"file": str(file)} if file else None
+        pretrained = timm.create_model(name, pretrained=True, features_only=True, pretrained_cfg_overlay=overlay)
     except Exception as error:  # the hub's errors share no base class
         raise ModelError(
-            f"Cannot fetch the ImageNet weights of {name} from huggingface.co ({type(error).__name__}). "
-            "Connect once, or set HF_HOME to a cache that has them."
+            f"Cannot load the ImageNet weights of {name} from {file or 'huggingface.co'} ({type(error).__name__}). "
+            f"Connect once; or save model.safetensors of timm/{name}.a1_in1k in a folder as {name}.safetensors, "
+            "and set MAPKIT_WEIGHTS to that folder."
         ) from error
-    backbone.load_state_dict(pretrained.state_dict())
+    weights = pretrained.state_dict()
+    backbone.load_state_dict({name: weights[name] for name in backbone.state_dict()})

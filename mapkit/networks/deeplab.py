@@ -8,9 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mapkit.networks.backbones import imagenet_input, load_imagenet_weights
-from mapkit.networks.line_batch import UNKNOWN, LineBatch
+from mapkit.networks.line_batch import LineBatch
 from mapkit.networks.line_objective import LineObjective
 from mapkit.networks.losses import normalized_cut, weighted_mean
+from mapkit.networks.objective import UNKNOWN
 from mapkit.networks.peaks import find_peaks
 
 

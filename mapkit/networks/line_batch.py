@@ -9,7 +9,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-UNKNOWN, INCOMPLETE, COMPLETE = 0, 1, 2
+from mapkit.networks.objective import UNKNOWN
+
 _APART = 1e5  # pixels; keeps different windows and classes from matching each other
 
 

@@ -27,25 +27,30 @@ class ConvUnit(nn.Module):
 
 
 class Trunk(nn.Module):
-    """A narrow encoder with a top-down path. `widths` are the channels at strides 2, 4, 8 and 16."""
+    """A narrow encoder with a top-down path. `widths` are the channels at strides 2, 4, 8 and 16.
 
-    def __init__(self, widths: tuple[int, ...], depths: tuple[int, ...]) -> None:
+    The path ends at the `finest` of `STRIDES`.
+    """
+
+    def __init__(self, widths: tuple[int, ...], depths: tuple[int, ...], finest: int = 4) -> None:
         super().__init__()
         self.stem = ConvUnit(3, widths[0], stride=2, size=4)
         self.stages = nn.ModuleList(
             nn.Sequential(ConvUnit(before, width, stride=2), *(ConvUnit(width, width) for _ in range(depth)))
             for before, width, depth in zip(widths[:-1], widths[1:], depths, strict=True)
         )
-        self.narrow = nn.ModuleList(nn.Conv2d(widths[level + 1], widths[level], 1) for level in (1, 2))
-        self.blend = nn.ModuleList(ConvUnit(widths[level], widths[level]) for level in (1, 2))
+        path = range(1 + STRIDES.index(finest), len(STRIDES))
+        self.narrow = nn.ModuleList(nn.Conv2d(widths[level + 1], widths[level], 1) for level in path)
+        self.blend = nn.ModuleList(ConvUnit(widths[level], widths[level]) for level in path)
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        """Take (B, H, W, 3) uint8, sides divisible by 16, to feature maps at `STRIDES`."""
+        """Take (B, H, W, 3) uint8, sides divisible by 16, to feature maps, from the finest stride to 16."""
         features, levels = self.stem(to_float(images)), []
         for stage in self.stages:
             features = stage(features)
             levels.append(features)
-        for level in (1, 0):
+        levels = levels[-1 - len(self.blend) :]
+        for level in reversed(range(len(self.blend))):
             context = F.interpolate(self.narrow[level](levels[level + 1]), scale_factor=2)
             levels[level] = self.blend[level](context.add_(levels[level]))
         return levels

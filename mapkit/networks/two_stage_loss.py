@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from mapkit.networks.line_batch import INCOMPLETE, UNKNOWN, LineBatch
+from mapkit.networks.line_batch import LineBatch
 from mapkit.networks.line_objective import MATCH, LineObjective
 from mapkit.networks.losses import GraphLossWeights, assumed_labeled_share, incomplete_cross_entropy, weighted_mean
+from mapkit.networks.objective import INCOMPLETE, UNKNOWN
 from mapkit.networks.two_stage import Dense, Graph, TwoStageLDTR
 
 _NEAR = 4.0  # pixels from a label within which a line is present

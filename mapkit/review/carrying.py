@@ -8,8 +8,7 @@ import xarray as xr
 from shapely.ops import substring
 
 from mapkit.features.coordinates import project_to_pixels
-from mapkit.features.measures import MEASURES
-from mapkit.features.results import identify
+from mapkit.features.results import renewed
 from mapkit.features.selection import check_features, class_names, is_accepted, is_rejected, polygon_parts
 from mapkit.review.edits import attach_ends, ends_of
 from mapkit.sheets.frame import Frame
@@ -36,6 +35,7 @@ def carry_over(sheet: xr.DataArray, found: gpd.GeoDataFrame, reviewed: gpd.GeoDa
         for layer, name in zip((found, decided), names, strict=True)
     )
     merged = pd.concat([old, unjudged(new, old, frame)], ignore_index=True)
+    merged.attrs = dict(found.attrs)
     return merged.set_geometry(frame.to_world(merged.geometry.to_numpy()), crs=frame.crs)
 
 
@@ -51,14 +51,9 @@ def unjudged(found: gpd.GeoDataFrame, decided: gpd.GeoDataFrame, frame: Frame) -
         rows += [row] * len(remains)
         pieces += remains
 
-    cut = found.iloc[rows].set_geometry(np.array(pieces, object))
-    placed = gpd.GeoSeries(frame.to_world(cut.geometry.to_numpy()), crs=frame.crs)
-    changed = ~shapely.equals_exact(cut.geometry.to_numpy(), shapes[rows])
-    if "id" in cut:
-        cut.loc[changed, "id"] = identify(placed[changed], class_names(cut, "")[changed], frame.scan)
-    for name, measure in MEASURES.items():
-        if name in cut and frame.crs:
-            cut.loc[changed, name] = measure(placed[changed])
+    placed = found.iloc[rows].set_geometry(frame.to_world(np.array(pieces, object)), crs=frame.crs)
+    cut = renewed(placed, ~shapely.equals_exact(np.array(pieces, object), shapes[rows]))
+    cut = cut.set_geometry(np.array(pieces, object)).set_crs(None, allow_override=True)
     return pd.concat([found[~np.isin(np.arange(len(found)), new[alike])], cut], ignore_index=True)
 
 

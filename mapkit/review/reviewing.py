@@ -12,8 +12,9 @@ from shapely import LineString
 
 from mapkit.errors import FeatureError
 from mapkit.features.coordinates import to_pixels
+from mapkit.features.coverage import KEY as COVERAGE
 from mapkit.features.results import RESULT_COLUMNS, identify, rename_clashes
-from mapkit.features.selection import check_features, is_accepted, is_rejected, polygon_parts
+from mapkit.features.selection import check_features, class_names, is_accepted, is_rejected, polygon_parts
 from mapkit.files import PathLike
 from mapkit.review import edits
 from mapkit.review.carrying import SAME_INK, apart_from, unjudged
@@ -39,8 +40,9 @@ class Review:
     def __init__(self, frame: Frame, features: gpd.GeoDataFrame | None, path: PathLike) -> None:
         incoming = None if features is None else _as_results(features, frame)
         self.worksheet = Worksheet(LabelFile(path, {FEATURES: _COLUMNS | {"review": "string"}}, frame.crs), frame)
-        if incoming is not None:
-            self._load(incoming)
+        self.is_new = incoming is not None and self._load(incoming)
+        if features is not None and COVERAGE in features.attrs:
+            self.worksheet.remember(COVERAGE, features.attrs[COVERAGE])
         self.doubts = doubts(self.rows, frame.outline)
         self.skipped: list[int] = self.worksheet.recall("skipped", [])
 
@@ -124,17 +126,18 @@ class Review:
         changes = self.worksheet.changing(FEATURES, [fid], self._verdict(ACCEPTED) | values)
         return self._commit("edit", [*changes, *wrong], fid)
 
-    def _load(self, incoming: gpd.GeoDataFrame) -> None:
-        """Put a new extraction in the place of the last one's undecided rows of the same classes."""
+    def _load(self, incoming: gpd.GeoDataFrame) -> bool:
+        """Put a new extraction in the place of the last one's undecided rows of the same classes, if it is new."""
         digest = hashlib.sha256("".join(sorted(incoming["id"])).encode()).hexdigest()
         if self.worksheet.recall("loaded") == digest and len(self.rows):
-            return
+            return False
         outdated = self.rows.index[self.undecided & self.rows["label"].isin(incoming["label"].unique())]
         decided = self.rows[~self.undecided]
         fresh = unjudged(incoming[~incoming["id"].isin(decided["id"])], decided, self.worksheet.frame)
         changes = [*self.worksheet.removing(FEATURES, outdated), *self.worksheet.adding_all(FEATURES, fresh)]
         self.worksheet.commit("load new results" if len(outdated) else None, changes)
         self.worksheet.remember("loaded", digest)
+        return True
 
     def _commit(self, action: str, changes: list[Change], fid: Any = None) -> int:
         made = self.worksheet.commit(action, changes)
@@ -183,5 +186,5 @@ def _as_results(features: gpd.GeoDataFrame, frame: Frame) -> gpd.GeoDataFrame:
         rows = pd.concat([rows[~several], rows[several].explode()])
     rows = rows.reset_index(drop=True).assign(sheet=frame.scan, label=lambda rows: rows.get("label"))
     if "id" not in rows or not rows["id"].is_unique or rows["id"].hasnans:
-        rows["id"] = identify(rows.geometry, rows["label"], frame.scan)
+        rows["id"] = identify(rows.geometry, frame.scan + class_names(rows, ""))
     return rows

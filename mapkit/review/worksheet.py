@@ -10,6 +10,7 @@ import pandas as pd
 import shapely
 
 from mapkit.errors import ConflictError, CoordinateError
+from mapkit.features import coverage
 from mapkit.features.coordinates import project_to_pixels
 from mapkit.features.measures import MEASURES
 from mapkit.review.geopackage import GEOMETRY, from_blobs, plain, to_blobs
@@ -46,7 +47,10 @@ class Worksheet:
         rows = self.file.read(layer)
         rows = rows[rows["sheet"].fillna(self.frame.scan) == self.frame.scan]
         rows = rows[shapely.intersects(self.frame.outline, project_to_pixels(rows.geometry, self.frame, layer))]
-        return (rows.to_crs(self.frame.crs) if rows.crs else rows).reset_index(drop=True)
+        rows = (rows.to_crs(self.frame.crs) if rows.crs else rows).reset_index(drop=True)
+        if searched := self.recall(coverage.KEY):
+            rows.attrs[coverage.KEY] = searched
+        return rows
 
     def attributes(self, layer: str, fid: int) -> Values:
         """Give a row's values, without its geometry."""

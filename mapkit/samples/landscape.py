@@ -42,7 +42,7 @@ def invent_landscape(rng: np.random.Generator, size: tuple[int, int], face: Poly
             if line := next(filter(None, tries), None):
                 shapely.prepare(line)  # every later line is measured against it
                 lines[name].append(line)
-    areas = {name: _blobs(rng, face, max(round(1.2 * megapixels), 1)) for name in ("woods", "marsh", "mine")}
+    areas = {name: blobs(rng, face, max(round(1.2 * megapixels), 1)) for name in ("woods", "marsh", "mine")}
     heights = smooth_noise(rng, size, 330) + 0.3 * smooth_noise(rng, size, 110)
     return Landscape(heights, lines, areas)
 
@@ -107,11 +107,12 @@ def _try_line(
     return line
 
 
-def _blobs(rng: np.random.Generator, face: Polygon, count: int) -> list[Polygon]:
+def blobs(rng: np.random.Generator, face: Polygon, count: int) -> list[Polygon]:
+    """Scatter about `count` rounded areas over the face."""
     angles = np.linspace(0, 2 * np.pi, 60, endpoint=False)
-    blobs = []
+    made = []
     for _ in range(count):
         radii = rng.uniform(50, 130) * np.exp(gaussian_filter1d(rng.standard_normal(60), 3, mode="wrap"))
         outline = random_point(rng, face) + radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
-        blobs += list(shapely.get_parts(Polygon(outline).intersection(face)))
-    return [blob for blob in blobs if blob.area > 0]
+        made += list(shapely.get_parts(Polygon(outline).intersection(face)))
+    return [blob for blob in made if blob.area > 0]

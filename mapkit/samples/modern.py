@@ -5,7 +5,7 @@ import shapely
 from shapely import LineString, Polygon
 
 from mapkit.features.network import Network
-from mapkit.samples.landscape import random_point, wander
+from mapkit.samples.landscape import blobs, random_point, wander
 
 _ABANDONED = 0.15  # of the length, at most
 _BUILT_SINCE = 0.07  # of the length, about
@@ -46,3 +46,15 @@ def modernize(
     ]
     modern = shapely.simplify(shapely.transform(np.array([*kept, *new], object), distortion), 1.5)
     return modern, np.arange(len(modern)) < len(kept)
+
+
+def modernize_areas(
+    rng: np.random.Generator, areas: list[Polygon], face: Polygon, distortion: Distortion
+) -> np.ndarray:
+    """Survey one class's areas anew. A quarter have gone, the rest have shrunk or grown, and one is new."""
+    kept = rng.permutation(np.array(areas, object))[len(areas) // 4 :]
+    changed = shapely.buffer(kept, rng.uniform(-12, 8, len(kept)))
+    modern = shapely.transform(
+        np.array([*changed[shapely.area(changed) > 0], *blobs(rng, face, 1)], object), distortion
+    )
+    return shapely.simplify(modern, 3)

@@ -45,14 +45,14 @@ class Plate:
             np.maximum(spot, cv2.warpAffine(label, turn, spot.shape[::-1]), out=spot)
 
 
-def engrave(rng: np.random.Generator, land: Landscape, face: Polygon) -> dict[str, Plate]:
-    """Draw everything inside the neatline."""
+def engrave(rng: np.random.Generator, land: Landscape, face: Polygon) -> tuple[dict[str, Plate], np.ndarray]:
+    """Draw everything inside the neatline. Also returns a box around each marsh tuft."""
     plates = {ink: Plate(land.heights.shape[::-1]) for ink in ("green", "brown", "purple", "blue", "red", "black")}
     black, blue = plates["black"], plates["blue"]
     plates["brown"].ink = _contours(land.heights)
     plates["green"].fill(shapely.get_coordinates(woods.exterior) for woods in land.areas["woods"])
-    for marsh in land.areas["marsh"]:
-        blue.stroke(_tufts(_scatter(rng, marsh, 26)))
+    tufts = np.vstack([np.empty((0, 2)), *(_scatter(rng, marsh, 26) for marsh in _united(land.areas["marsh"]))])
+    blue.stroke(_tufts(tufts))
     for mine in land.areas["mine"]:
         plates["purple"].stroke((np.array([dot, dot + 0.5]) for dot in _scatter(rng, mine, 6)), 2)
 
@@ -91,7 +91,7 @@ def engrave(rng: np.random.Generator, land: Landscape, face: Polygon) -> dict[st
     inside.fill([shapely.get_coordinates(face)])
     for plate in plates.values():
         np.minimum(plate.ink, inside.ink, out=plate.ink)
-    return plates
+    return plates, shapely.box(*(np.tile(tufts, 2) + np.array([-10, -10, 10, 2])).T)
 
 
 def engrave_collar(rng: np.random.Generator, black: Plate, face: Polygon, margin: float) -> None:
@@ -100,7 +100,9 @@ def engrave_collar(rng: np.random.Generator, black: Plate, face: Polygon, margin
     black.stroke([shapely.get_coordinates(face)], 2)
     for x in np.linspace(left, right, 5):
         black.stroke([np.array([[x, top], [x, top - 8]]), np.array([[x, bottom], [x, bottom + 8]])])
-    black.write(f"{_name(rng).upper()} QUADRANGLE", np.array([(left + right) / 2, top - margin / 2]), margin / 110)
+    black.write(
+        f"{invented_name(rng).upper()} QUADRANGLE", np.array([(left + right) / 2, top - margin / 2]), margin / 110
+    )
     width, row = right - left, bottom + margin / 2
     bar = LineString([(left, row), (left + 0.3 * width, row)])
     sample = LineString([(left + 0.5 * width, row), (left + 0.8 * width, row)])
@@ -139,10 +141,15 @@ def _dashes(line: LineString) -> list[np.ndarray]:
 
 
 def _scatter(rng: np.random.Generator, area: Polygon, spacing: float) -> np.ndarray:
-    left, top, right, bottom = area.bounds
+    left, top, right, bottom = np.nan_to_num(area.bounds)
     grid = np.mgrid[left:right:spacing, top:bottom:spacing].reshape(2, -1).T
     points = grid + rng.uniform(-0.25, 0.25, grid.shape) * spacing
     return points[shapely.contains_xy(area, *points.T)]
+
+
+def _united(areas: list[Polygon]) -> list[Polygon]:
+    """Cut from each area those before it, so that no ground gets symbols twice."""
+    return [area.difference(shapely.union_all(areas[:number])) for number, area in enumerate(areas)]
 
 
 def _tufts(points: np.ndarray) -> list[np.ndarray]:
@@ -150,7 +157,8 @@ def _tufts(points: np.ndarray) -> list[np.ndarray]:
     return [point + np.array(blade) for point in points for blade in blades]
 
 
-def _name(rng: np.random.Generator) -> str:
+def invented_name(rng: np.random.Generator) -> str:
+    """Make up a place name."""
     return "".join(rng.choice(_SYLLABLES, rng.integers(2, 4))).capitalize()
 
 
@@ -163,6 +171,6 @@ def _letter(rng: np.random.Generator, black: Plate, land: Landscape, face: Polyg
             center = shapely.get_coordinates(
                 lines[rng.integers(len(lines))].interpolate(rng.random(), normalized=True)
             )[0]
-        text = f"{_name(rng)} {rng.choice(_PLACES)}" if rng.random() < 0.6 else f"BM {rng.integers(900, 6000)}"
+        text = f"{invented_name(rng)} {rng.choice(_PLACES)}" if rng.random() < 0.6 else f"BM {rng.integers(900, 6000)}"
         degrees = rng.uniform(-60, 60) * (rng.random() < 0.4)
         black.write(text, center, rng.uniform(0.45, 0.85), _FONTS[rng.integers(len(_FONTS))], degrees)

@@ -1,6 +1,6 @@
 """A synthetic topographic sheet, with its truth and an out-of-date modern layer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import geopandas as gpd
 import numpy as np
@@ -10,7 +10,7 @@ from affine import Affine
 
 from mapkit.errors import ArgumentError
 from mapkit.samples.landscape import invent_landscape
-from mapkit.samples.modern import Distortion, modernize, split_at_junctions
+from mapkit.samples.modern import Distortion, modernize, modernize_areas, split_at_junctions
 from mapkit.samples.plates import engrave, engrave_collar
 from mapkit.samples.press import print_and_scan
 from mapkit.sheets.frame import Frame
@@ -36,6 +36,10 @@ class Sample:
         The printed areas. `label` is ``woods``, ``marsh`` or ``mine``.
     face
         The polygon inside the neatline.
+    area_guide
+        A modern layer of the areas: off the print, lacking some, and with some that are not printed.
+    symbols
+        A box around each marsh tuft.
     """
 
     sheet: xr.DataArray
@@ -43,13 +47,18 @@ class Sample:
     guide: gpd.GeoDataFrame
     areas: gpd.GeoDataFrame
     face: shapely.Polygon
+    area_guide: gpd.GeoDataFrame
+    symbols: gpd.GeoDataFrame
 
     def only(self, *labels: str) -> "Sample":
-        """Keep some classes of the truth and the guide."""
-        if unknown := set(labels) - set(self.truth["label"]):
-            raise ArgumentError(f"This sheet has no {sorted(unknown)}. It has {sorted(set(self.truth['label']))}.")
-        truth, guide = (layer[layer["label"].isin(labels)].reset_index(drop=True) for layer in (self.truth, self.guide))
-        return Sample(self.sheet, truth, guide, self.areas, self.face)
+        """Keep some classes of the lines and the areas."""
+        known = {*self.truth["label"], *self.areas["label"]}
+        if unknown := set(labels) - known:
+            raise ArgumentError(f"This sheet has no {sorted(unknown)}. It has {sorted(known)}.")
+        layers = {name: layer for name, layer in vars(self).items() if isinstance(layer, gpd.GeoDataFrame)}
+        return replace(
+            self, **{name: one[one["label"].isin(labels)].reset_index(drop=True) for name, one in layers.items()}
+        )
 
 
 def topographic(
@@ -66,7 +75,7 @@ def topographic(
     margin = min(round(0.07 * min(width, height)) + 16, 160) if collar else 0
     face = shapely.box(margin, margin, width - margin, height - margin)
     land = invent_landscape(rng, (width, height), face)
-    plates = engrave(rng, land, face)
+    plates, tufts = engrave(rng, land, face)
     if collar:
         engrave_collar(rng, plates["black"], face, margin)
     corner = Affine.translation(560_000 + seed % 10 * 17_000, 4_620_000 - seed // 10 % 10 * 17_000)
@@ -86,4 +95,7 @@ def topographic(
     modern = {name: modernize(rng, lines, face, distortion) for name, lines in truth.items()}
     guide = layer({name: lines for name, (lines, _) in modern.items()})
     guide.insert(1, "printed", np.concatenate([printed for _, printed in modern.values()]))
-    return Sample(sheet, layer(truth), guide, layer(land.areas), frame.to_world(face))
+    area_guide = layer({name: modernize_areas(rng, areas, face, distortion) for name, areas in land.areas.items()})
+    return Sample(
+        sheet, layer(truth), guide, layer(land.areas), frame.to_world(face), area_guide, layer({"marsh": tufts})
+    )

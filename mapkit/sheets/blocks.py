@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,7 +13,6 @@ import dask.array as da
 import numpy as np
 import shapely
 import xarray as xr
-from dask.callbacks import Callback
 from tqdm.auto import tqdm
 
 Result = TypeVar("Result")
@@ -58,27 +57,34 @@ def map_blocks(
     sheet: xr.DataArray,
     blocks: Sequence[Block],
     progress: str | None = None,
-    **scheduler_options: Any,
 ) -> list[Result]:
-    """Call `function(image, block)` with each block's view as (rows, columns, 3) uint8.
+    """Call `function(image, block)` with each block's view as (rows, columns, 3) uint8, and list the results in order.
 
-    The work runs on the active `dask.distributed` client if there is one. `progress` titles a bar.
+    The work runs on the active `dask.distributed` client if there is one.
     """
+    return [result for _, result in sorted(stream_blocks(function, sheet, blocks, progress), key=lambda pair: pair[0])]
+
+
+def stream_blocks(
+    function: Callable[[np.ndarray, Block], Result],
+    sheet: xr.DataArray,
+    blocks: Sequence[Block],
+    progress: str | None = None,
+    **scheduler_options: Any,
+) -> Iterator[tuple[int, Result]]:
+    """`map_blocks`, yielding each block's number and result, a region at a time. `progress` titles a bar."""
     tasks = _tasks(function, da.asarray(sheet.data), blocks)
     # Dask keeps chunks until their neighbors are done. On one machine, going region by region bounds that.
     regions = defaultdict(list)
     for number, block in enumerate(blocks):
         regions[None if has_scheduler() else (block.core[0] // _REGION, block.core[1] // _REGION)].append(number)
-    results: dict[int, Result] = {}
     keys, hidden = {task.key for task in tasks}, {} if progress else {"disable": True}
-    with (
-        tqdm(total=len(tasks), desc=progress, unit="block", delay=1, leave=False, **hidden) as bar,
-        Callback(posttask=lambda key, *_: bar.update(key in keys)),
-    ):
+    with tqdm(total=len(tasks), desc=progress, unit="block", delay=1, leave=False, **hidden) as bar:
+        # Passed to each call, not registered: that would be for all threads at once.
+        counter = [(None, None, None, lambda key, *_: bar.update(key in keys), None)]
         for numbers in regions.values():
-            done = dask.compute(*(tasks[number] for number in numbers), **scheduler_options)
-            results.update(zip(numbers, done, strict=True))
-    return [results[number] for number in range(len(tasks))]
+            options = scheduler_options if has_scheduler() else {"callbacks": counter, **scheduler_options}
+            yield from zip(numbers, dask.compute(*(tasks[number] for number in numbers), **options), strict=True)
 
 
 def has_scheduler() -> bool:

@@ -10,6 +10,7 @@ from numpy.polynomial import Polynomial
 from mapkit.sheets.blocks import read_overview
 from mapkit.sheets.frame import Frame, transformed
 
+_NEATLINE = 3  # pixels of the scan that the neatline itself takes
 _OVERVIEW = 1400  # lengths below are pixels of an overview this long
 _MIN_SHARE = 0.3  # of the sheet; a smaller box is an inset or a legend
 _INK_CONTRAST = 16  # gray levels, in any band
@@ -22,7 +23,7 @@ def find_face(sheet: xr.DataArray) -> shapely.Polygon:
 
     A face is a large patch of print with four smooth sides and bare paper all around it. Where
     there is no such patch the whole sheet is returned, so that nothing is lost. A panel's face is
-    its outline.
+    its outline, and a downloaded sheet's is the neatline in its catalog.
     """
     return Frame.of(sheet).to_world(face_in_pixels(sheet))
 
@@ -33,6 +34,9 @@ def face_in_pixels(sheet: xr.DataArray) -> shapely.Polygon:
     whole = frame.outline
     if frame.panel is not None:
         return whole
+    if neatline := sheet.attrs.get("neatline"):
+        inside = frame.from_scan(shapely.from_wkt(neatline)).buffer(-_NEATLINE, join_style="mitre").intersection(whole)
+        return inside if inside.area else whole
     overview, factor = read_overview(sheet, _OVERVIEW)
     ink = _ink(overview)
     _, patches, stats, _ = cv2.connectedComponentsWithStats(ink)
@@ -44,7 +48,7 @@ def face_in_pixels(sheet: xr.DataArray) -> shapely.Polygon:
     if innermost is None or not all(face.contains(innermost.centroid) for face in faces):
         return whole
     face = transformed(innermost.simplify(0.5), Affine.scale(factor))
-    return face.buffer(-factor - 3, join_style="mitre").intersection(whole)  # leave out the neatline itself
+    return face.buffer(-factor - _NEATLINE, join_style="mitre").intersection(whole)  # leave out the neatline itself
 
 
 def _ink(overview: np.ndarray) -> np.ndarray:

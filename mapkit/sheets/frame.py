@@ -29,6 +29,7 @@ class Frame:
     scan: str
     corner: tuple[int, int] = (0, 0)
     panel: shapely.Geometry | None = None
+    year: int | None = None
 
     @classmethod
     def of(cls, sheet: xr.DataArray) -> "Frame":
@@ -47,7 +48,17 @@ class Frame:
         corner, panel = (int(columns[0]), int(rows[0])), shapely.from_wkt(sheet.attrs.get("panel"))
         transform = Affine(*sheet.attrs["scan_transform"]) @ Affine.translation(*corner)
         crs = pyproj.CRS(sheet.rio.crs) if sheet.rio.crs else None
-        return cls(len(rows), len(columns), transform, crs, sheet.attrs.get("dpi"), sheet.attrs["scan"], corner, panel)
+        return cls(
+            len(rows),
+            len(columns),
+            transform,
+            crs,
+            sheet.attrs.get("dpi"),
+            sheet.attrs["scan"],
+            corner,
+            panel,
+            sheet.attrs.get("year"),
+        )
 
     @property
     def name(self) -> str:

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +17,6 @@ from mapkit.training.devices import best_precision
 from mapkit.training.optimization import Optimization
 
 _log = logging.getLogger(__name__)
-_CHECKS = (0.4, 0.6, 0.8, 0.9)  # shares of the budget at which to validate, besides the end
 _NOISE = 0.02  # earlier weights win only if they score this much better
 
 
@@ -76,7 +75,7 @@ def fit(
     parameters = list(objective.parameters())
     optimizers = optimization.optimizers(parameters)
     best = _Best(objective, held_out, device)
-    checks, step, mean_loss, interrupted = list(_CHECKS), 0, math.nan, False
+    checks, step, mean_loss, interrupted = optimization.checks(), 0, math.nan, False
     since = time.monotonic()
     try:
         while (progress := budget.spent(step, since)) < 1:
@@ -84,7 +83,7 @@ def fit(
                 checks = [check for check in checks if check > progress]
                 best.consider()
             for group in (group for optimizer in optimizers for group in optimizer.param_groups):
-                group["lr"] = optimization.rate(progress)
+                group["lr"] = optimization.rate(progress, best.scores)
             with best_precision(device):
                 loss = objective(next(batches), progress)
             loss.backward()
@@ -103,7 +102,8 @@ def fit(
     best.restore()
     objective.eval()
     last = Report(step, min(budget.spent(step, since), 1), mean_loss, best.score, best.threshold, interrupted)
-    callback(last)
+    with suppress(KeyboardInterrupt):  # a callback may stop training that way
+        callback(last)
     return last
 
 
@@ -129,7 +129,7 @@ class _Best:
         self.score: float | None = None
         self.threshold = Report.threshold
         self.weights: dict | None = None
-        self.record = 0.0
+        self.scores: list[float] = []
 
     def consider(self) -> None:
         if not self.held_out:
@@ -139,8 +139,8 @@ class _Best:
             score, threshold = self.objective.evaluate(self.held_out)
         self.objective.train()
         _log.info("Held-out score %.3f at threshold %.2f.", score, threshold)
-        self.record = max(self.record, score)
-        if score >= self.record - _NOISE:
+        self.scores.append(score)
+        if score >= max(self.scores) - _NOISE:
             self.score, self.threshold, self.weights = (score, threshold, copy.deepcopy(self.objective.state_dict()))
 
     def restore(self) -> None:

@@ -9,7 +9,6 @@ import ipywidgets
 import numpy as np
 import pyproj
 import shapely
-import xarray as xr
 from affine import Affine
 from rasterio.features import geometry_mask
 
@@ -17,7 +16,7 @@ from mapkit.errors import CoordinateError
 from mapkit.sheets.frame import Frame
 from mapkit.widgets.backdrop import Backdrop, Canvas, data_url
 from mapkit.widgets.base import Widget
-from mapkit.widgets.layers import layers_of
+from mapkit.widgets.layers import layers_of, sheet_among
 from mapkit.widgets.legend import Legend
 
 _MERCATOR = "EPSG:3857"
@@ -35,8 +34,7 @@ class BasemapView(Widget):
 
     def __init__(
         self,
-        sheet: xr.DataArray,
-        *features: Any,
+        *items: Any,
         basemap: Any = ipyleaflet.basemaps.OpenStreetMap.Mapnik,
         height: int = 560,
         **named: Any,
@@ -44,6 +42,7 @@ class BasemapView(Widget):
         import leafmap  # slow, and needed nowhere else
 
         super().__init__()
+        sheet, features = sheet_among(items, named)
         self._frame = Frame.of(sheet)
         if self._frame.crs is None or self._frame.crs.geodetic_crs is None:
             raise CoordinateError(f"{sheet.name} has no place on Earth. Use mapkit.georeference, or mapkit.show.")
@@ -52,7 +51,9 @@ class BasemapView(Widget):
         self._to_degrees = pyproj.Transformer.from_crs(_MERCATOR, "EPSG:4326", always_xy=True)
         self.legend = Legend(self._redraw)
         self.legend.list_layers(layers_of(self._frame, features, named))
-        self.swipe = ipywidgets.FloatSlider(0.5, min=0, max=1, step=0.01, readout=False, layout={"width": "auto"})
+        self.swipe = ipywidgets.FloatSlider(
+            0.5 * (features is not items), min=0, max=1, step=0.01, readout=False, layout={"width": "auto"}
+        )
 
         rim = shapely.get_coordinates(self._frame.to_world(self._frame.outline))
         center, zoom = fitting_view(

@@ -10,11 +10,22 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+import xarray as xr
 
 from mapkit.colors import MUTED, PALETTE, rgb
+from mapkit.errors import FeatureError
 from mapkit.features.coordinates import to_pixels
-from mapkit.features.selection import MAX_CLASSES, check_features, class_names, is_off_map, is_rejected, outlines
+from mapkit.features.selection import (
+    MAX_CLASSES,
+    check_features,
+    class_names,
+    is_off_map,
+    is_rejected,
+    is_usable,
+    outlines,
+)
 from mapkit.sheets.frame import Frame
+from mapkit.sheets.opening import blank_sheet
 from mapkit.widgets.backdrop import Canvas
 
 _SUBPIXEL_BITS = 3
@@ -89,25 +100,42 @@ def class_styles(names: Sequence[str], first_color: int = 0) -> list[Style]:
     return [Style(name, PALETTE[(first_color + number) % len(PALETTE)]) for number, name in enumerate(names)]
 
 
+def sheet_among(items: Sequence[Any], named: Mapping[str, Any]) -> tuple[xr.DataArray, Sequence[Any]]:
+    """Part the sheet, if it comes first, from the layers. Without one, make blank paper for them."""
+    if items and isinstance(items[0], xr.DataArray):
+        return items[0], items[1:]
+    layers = [layer for _, layer in _listed(items, named) if is_usable(layer).any()]
+    if not layers:
+        raise FeatureError("There is nothing to show. Give a sheet, or some features.")
+    crs = "EPSG:3857" if layers[0].crs and layers[0].crs.is_geographic else layers[0].crs
+    extents = [shapely.box(*(layer.to_crs(crs) if layer.crs and crs else layer).total_bounds) for layer in layers]
+    return blank_sheet(shapely.total_bounds(extents), crs), items
+
+
 def layers_of(frame: Frame, features: Sequence[Any], named: Mapping[str, Any], first_color: int = 0) -> list[Layer]:
     """Make layers, colored by class, of GeoDataFrames, GeoSeries, single geometries and dicts of them."""
-    listed: list[tuple[str, Any]] = []
-    for item in features:
-        listed += item.items() if isinstance(item, Mapping) else [(f"layer {len(listed) + 1}", item)]
     layers, colors_used = [], first_color
-    for name, item in (*listed, *named.items()):
-        if isinstance(item, shapely.Geometry | gpd.GeoSeries):
-            item = gpd.GeoDataFrame(geometry=gpd.GeoSeries(item))
-        role = check_features(item, f"layer {name!r}")
+    for name, item in _listed(features, named):
         groups, classes = pd.factorize(class_names(item, ""), sort=True)
         if len(classes) > MAX_CLASSES:
             groups, classes = 0 * groups, [""]
         styles = [*class_styles(list(classes), colors_used), Style("rejected or off the map", MUTED, 1)]
         groups = np.where(is_rejected(item) | is_off_map(item), len(classes), groups)
         table = pd.DataFrame(item.drop(columns=item.geometry.name))
-        layers.append(Layer(str(name), to_pixels(item.geometry, frame, role), styles, groups, table))
+        layers.append(Layer(str(name), to_pixels(item.geometry, frame, f"The layer {name!r}"), styles, groups, table))
         colors_used += len(classes)
     return layers
+
+
+def _listed(features: Sequence[Any], named: Mapping[str, Any]) -> list[tuple[str, gpd.GeoDataFrame]]:
+    listed: list[tuple[str, Any]] = []
+    for item in (*features, named):
+        for name, layer in item.items() if isinstance(item, Mapping) else [(f"layer {len(listed) + 1}", item)]:
+            if isinstance(layer, shapely.Geometry | gpd.GeoSeries):
+                layer = gpd.GeoDataFrame(geometry=gpd.GeoSeries(layer))
+            check_features(layer, f"layer {name!r}")
+            listed.append((name, layer))
+    return listed
 
 
 def _strokes(shapes: np.ndarray, canvas: Canvas) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

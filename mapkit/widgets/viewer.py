@@ -5,32 +5,32 @@ from typing import Any
 import ipywidgets
 import numpy as np
 import shapely
-import xarray as xr
 
 from mapkit.widgets import markup
 from mapkit.widgets.base import Widget
-from mapkit.widgets.layers import layers_of
+from mapkit.widgets.layers import layers_of, sheet_among
 from mapkit.widgets.view import SheetView
 
 
-def show(sheet: xr.DataArray, *features: Any, height: int = 560, **named: Any) -> "Viewer":
+def show(*items: Any, height: int = 560, **named: Any) -> "Viewer":
     """Show a sheet of any size under layers of features: ``show(sheet, guide, found=rails)``.
 
-    A layer is a GeoDataFrame, a GeoSeries or one geometry; a dict or a keyword names it. Pixels
-    travel over the kernel's own channel, so this needs no second port and no internet.
+    A layer is a GeoDataFrame, a GeoSeries or one geometry; a dict or a keyword names it. The sheet
+    may be left out. Pixels travel over the kernel's own channel, so this needs no second port and no internet.
     """
-    return Viewer(sheet, features, named, height)
+    return Viewer(items, named, height)
 
 
 class Viewer(Widget):
     """What `show` returns."""
 
-    def __init__(self, sheet: xr.DataArray, features: tuple, named: dict[str, Any], height: int) -> None:
+    def __init__(self, items: tuple, named: dict[str, Any], height: int) -> None:
         super().__init__()
         self.view, self.details = SheetView(height, self.update_stills), ipywidgets.HTML()
+        sheet, features = sheet_among(items, named)
         self.view.open(sheet)
-        self._layers = layers_of(self.view.frame, features, named)
-        self.view.draw(self._layers, look_at=self.view.frame.box.bounds)
+        self.layers = layers_of(self.view.frame, features, named)
+        self.view.draw(self.layers, look_at=self.view.frame.box.bounds)
         self.view.on_pointer = self.guarded(self._on_pointer)
         self.buttons(self.view.commands())
         self.listen_to_keys(self.view.map)
@@ -56,7 +56,7 @@ class Viewer(Widget):
         if hits:
             _, layer, row = min(hits, key=lambda hit: hit[0])
             self.details.value = markup.attributes(layer.name, layer.row(row))
-            self.view.draw(self._layers, selected=[layer.shapes[row]])
+            self.view.draw(self.layers, selected=[layer.shapes[row]])
         elif self.details.value:
             self.details.value = ""
-            self.view.draw(self._layers)
+            self.view.draw(self.layers)

@@ -13,7 +13,7 @@ import shapely
 from PIL import Image
 
 import mapkit
-from tests.browser.lab import KERNEL, jupyter_lab
+from tests.browser.lab import KERNEL, jupyter_lab, until
 
 pytestmark = pytest.mark.browser
 
@@ -166,6 +166,17 @@ def test_slider_previews_a_bulk_decision(lab):
     assert lab.value("list(w.features['review'].fillna(''))") == ["", "", "rejected", "rejected"]
 
 
+def test_gallery_rejects_and_promotes_windows(lab):
+    lab.execute("boxes = sample.symbols.assign(confidence=np.linspace(1, 0.5, len(sample.symbols)))")
+    lab.run("w = SymbolGallery(sample.sheet, boxes); w")
+    gallery = lab.page.locator(".mapkit-widget img")
+    gallery.click(position={"x": 50, "y": 50})
+    gallery.click(position={"x": 150, "y": 50}, modifiers=["Shift"])
+    lab.screenshot("gallery")
+    assert lab.value("list(w.features['review'].fillna(''))[-3:]") == ["", "accepted", "rejected"]
+    assert lab.value("len(w.seeds)") == 2
+
+
 def test_georeferencer_takes_clicked_and_typed_points(lab):
     lab.show("w = Georeferencer(sample.sheet, reference=placed.sheet, path='control.gpkg'); w")
     for spot in ((150, 150), (880, 160), (500, 880)):
@@ -220,6 +231,26 @@ def test_georeferencer_takes_clicks_on_a_web_map(lab, tile_url):
     lab.click((150, 150))
     lab.page.locator(".leaflet-container").nth(1).click()
     assert lab.value("w.control_points[['lon', 'lat']].values[0].tolist()") == pytest.approx([0, 30], abs=1)
+
+
+def test_the_3d_view_draws_offline_and_turns(lab):
+    lab.run(
+        "old, new = (mapkit.samples.sanborn(5, 700, edition=edition) for edition in (0, 3))\n"
+        "mapkit.buildings.Scene(old.parts, mapkit.compare(old.buildings, new.buildings))"
+    )
+    canvas = lab.page.frame_locator(".jp-OutputArea iframe").locator("canvas")
+
+    def view():
+        return np.asarray(Image.open(io.BytesIO(canvas.screenshot())).convert("RGB")).astype(int)
+
+    until(lambda: (view() @ (1, -1, 0) > 60).mean() > 1e-3)  # brick, and what was lost
+    lab.screenshot("3d")
+    before, box = view(), canvas.bounding_box()
+    lab.page.mouse.move(box["x"] + 400, box["y"] + 300)
+    lab.page.mouse.down()
+    lab.page.mouse.move(box["x"] + 600, box["y"] + 320, steps=3)
+    lab.page.mouse.up()
+    until(lambda: (view() != before).mean() > 0.05)
 
 
 def test_a_killed_kernel_leaves_a_picture_and_resumes(lab):

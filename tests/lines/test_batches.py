@@ -5,7 +5,7 @@ from affine import Affine
 from mapkit.engine.examples import prepare_examples
 from mapkit.engine.windows import Window
 from mapkit.lines.batches import Batcher
-from mapkit.networks.line_batch import COMPLETE, INCOMPLETE, UNKNOWN
+from mapkit.networks.objective import COMPLETE, INCOMPLETE, UNKNOWN
 from tests.helpers import blank_sheet, layer
 
 WINDOW = Window(

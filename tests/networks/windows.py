@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mapkit.networks.line_batch import COMPLETE, Graphs, LineBatch
+from mapkit.networks.line_batch import Graphs, LineBatch
+from mapkit.networks.objective import COMPLETE
 
 # Each is a list of nodes, as shares of the window's side, and the edges between them.
 GRAPHS = [

@@ -1,0 +1,2 @@
+from .outcomes import results as results
+from .running import run as run

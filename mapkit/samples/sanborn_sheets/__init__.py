@@ -1,0 +1,1 @@
+"""Synthetic fire-insurance sheets: a town is invented, drafted in ink, washed in color and scanned."""

@@ -1,0 +1,56 @@
+"""Tell a symbol's own ink from the others that are printed over it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mapkit.errors import FeatureError
+
+_DENSITIES = np.log(np.arange(256, dtype=np.float32) + 16)  # the offset tames the noise in black
+_FAINTEST = 0.12  # the least density of print; paper grain and stains have less
+_HUE_TOLERANCE = 0.25  # the tangent of the angle between two inks' densities, past which they are different inks
+
+
+@dataclass(frozen=True)
+class Ink:
+    """An ink's `hue`, a unit vector of RGB densities, and its `strength` in a symbol of `size` pixels."""
+
+    hue: np.ndarray
+    strength: float
+    size: int
+
+    @classmethod
+    def of(cls, seeds: list[tuple[np.ndarray, tuple[slice, slice]]], size: int) -> "Ink":
+        """Find the main ink of some seeds, each an RGB picture and its box there."""
+        inked = []
+        for image, box in seeds:
+            own = densities(image, size)[box].reshape(-1, 3)
+            darkness = np.linalg.norm(own, axis=1)
+            if (darkest := np.quantile(darkness, 0.98)) < _FAINTEST * np.sqrt(3):
+                raise FeatureError("A seed lies on blank paper. Draw each box closely around one printed symbol.")
+            inked.append(own[darkness >= darkest / 2])
+        samples = np.vstack(inked)
+        hues = samples / np.linalg.norm(samples, axis=1, keepdims=True)
+        # The commonest hue, not the mean, which a contour or a letter across the seed would shift.
+        alike = np.linalg.norm(hues[:: len(hues) // 200 + 1, None] - hues, axis=2) < _HUE_TOLERANCE / 2
+        main = samples[alike[alike.sum(axis=1).argmax()]]
+        hue = main.mean(axis=0) / np.linalg.norm(main.mean(axis=0))
+        return cls(hue, float(np.quantile(main @ hue, 0.95)), size)
+
+    def separate(self, image: np.ndarray) -> np.ndarray:
+        """Take an RGB picture to (rows, columns, 2) float32 from 0 to 1: this ink, and the others."""
+        density = densities(image, self.size)
+        along = cv2.transform(density, self.hue[None])
+        squared = cv2.transform(density * density, np.ones((1, 3)))
+        # JPEG smears color, so hue is judged over a few pixels.
+        off_hue, on_hue = (cv2.GaussianBlur(energy, (0, 0), 0.8) for energy in (squared - along**2, along**2))
+        own = 1 / (1 + (off_hue / (_HUE_TOLERANCE**2 * on_hue + 1e-3)) ** 2)
+        amount = np.minimum(np.sqrt(squared) / self.strength, 1)
+        return cv2.merge([amount * own, amount * (1 - own)])
+
+
+def densities(image: np.ndarray, size: int) -> np.ndarray:
+    """How much darker each band is than the paper or the tint nearby. Densities of overprinted inks add up."""
+    paper = cv2.morphologyEx(image, cv2.MORPH_CLOSE, np.ones((size | 1, size | 1), np.uint8))
+    return cv2.LUT(paper, _DENSITIES) - cv2.LUT(image, _DENSITIES)
