@@ -3,6 +3,8 @@
 import base64
 import io
 import shutil
+import sys
+import tempfile
 import time
 import uuid
 from contextlib import suppress
@@ -17,6 +19,7 @@ import pyogrio
 import shapely
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from PIL import Image
+from traitlets.config import Config
 
 from mapkit.batch.jobs import OUTPUT, SHEET, Job
 from mapkit.batch.outcomes import DONE, EMPTY, FAILED, NOTEBOOK, THUMBNAIL, Outcome
@@ -56,16 +59,20 @@ def _run(job: Job, work: Path, directory: Path, minutes: float | None) -> str | 
     if SHEET not in job.parameters:
         return f"Its row has no {SHEET}."
     try:
-        papermill.execute_notebook(
-            job.notebook,
-            work / NOTEBOOK,
-            job.parameters | {OUTPUT: str(work)},
-            kernel_name="python3",
-            progress_bar=False,
-            request_save_on_cell_execute=False,
-            execution_timeout=minutes and max(round(60 * minutes), 1),
-            resources={"metadata": {"path": str(directory)}},
-        )
+        with tempfile.TemporaryDirectory() as private:
+            # Other users of a shared machine could listen to a kernel on TCP. Windows has nothing else.
+            channel = {} if sys.platform == "win32" else {"transport": "ipc", "ip": f"{private}/kernel"}
+            papermill.execute_notebook(
+                job.notebook,
+                work / NOTEBOOK,
+                job.parameters | {OUTPUT: str(work)},
+                kernel_name="python3",
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                execution_timeout=minutes and max(round(60 * minutes), 1),
+                resources={"metadata": {"path": str(directory)}},
+                config=Config({"KernelManager": channel}),
+            )
     except papermill.PapermillExecutionError as error:
         return f"{error.ename}: {error.evalue}"
     except CellTimeoutError:
@@ -88,10 +95,8 @@ def _described(outcome: Outcome, work: Path) -> Outcome:
         ground = next((found for found in map(coverage_of, layers) if found is not None), ground)
     with suppress(MapkitError):
         frame = Frame.of(open_sheet(outcome.sheet_path))
-        ground, year = (
-            gpd.GeoSeries([frame.to_world(frame.box)], crs=frame.crs) if ground is None else ground,
-            year or frame.year,
-        )
+        ground = gpd.GeoSeries([frame.to_world(frame.box)], crs=frame.crs) if ground is None else ground
+        year = year or frame.year
     on_earth = ground is not None and ground.crs and ground.crs.geodetic_crs
     outline = shapely.union_all(ground.to_crs("EPSG:4326").make_valid().to_numpy()).wkt if on_earth else None  # type: ignore[union-attr]
     status = FAILED if outcome.error else DONE if any(counts.values()) else EMPTY

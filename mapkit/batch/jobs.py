@@ -42,6 +42,7 @@ def plan(notebook: PathLike, sheets: PathLike | pd.DataFrame, shared: Mapping[st
         raise ArgumentError(
             f"{notebook} takes no shared parameter {', '.join(sorted(unknown))}. It has {', '.join(accepted)}."
         )
+    rows: list[dict[str, Any]]
     if not isinstance(sheets, pd.DataFrame) and Path(sheets).expanduser().is_dir():
         rows = [
             {SHEET: str(scan.absolute())} for scan in list_scans(sheets) if not scan.resolve().is_relative_to(output)

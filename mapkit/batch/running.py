@@ -66,7 +66,8 @@ def run(
                 scheduler, min(workers or CPU_COUNT, len(waiting), workers or max(MEMORY_LIMIT // _WORKER_BYTES, 1))
             ) as client:
                 futures = {client.submit(execute, job, folder, Path.cwd(), minutes, pure=False): job for job in waiting}
-                for future in tqdm(distributed.as_completed(futures), "Sheets", len(futures), unit="sheet"):
+                done = distributed.as_completed(futures, loop=client.loop)
+                for future in tqdm(done, "Sheets", len(futures), unit="sheet"):
                     outcomes[futures[future].name] = _outcome(future, futures[future])
         finished = [outcome for outcome in outcomes.values() if outcome]
         write_report(finished, folder)

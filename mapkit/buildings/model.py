@@ -86,10 +86,8 @@ class BuildingModel(Model):
             np.unique(rooms.query(shapely.points(findings.marks[["x", "y"]].to_numpy()), "dwithin", findings.wall)[0])
         ]
         centers, sizes = marks[["x", "y"]].to_numpy(), marks[["width", "height"]].to_numpy()
-        boxes, sureness = (
-            shapely.box(*(centers - sizes / 2).T, *(centers + sizes / 2).T),
-            marks["presence"] * marks["confidence"],
-        )
+        boxes = shapely.box(*(centers - sizes / 2).T, *(centers + sizes / 2).T)
+        sureness = marks["presence"] * marks["confidence"]
         return make_results(boxes, marks["name"], sureness.to_numpy(), Frame.of(sheet), self.name, "area_m2", area)
 
     def tally(self, found: np.ndarray, truth: np.ndarray, area: shapely.Geometry, tolerance: float) -> Tally:

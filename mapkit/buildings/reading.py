@@ -71,7 +71,7 @@ def _marks(chances: np.ndarray, view: View) -> np.ndarray:
         np.maximum.at(strongest, patch[marked], presence[marked])
         centers = view.to_sheet((middles[1:] + 0.5) * MARK_CELL)
         sizes = (stats[1:, 2:4] + 1.5) * MARK_CELL / view.zoom
-        votes *= [_PRIORS.get(name, 1) for name in MARKS[first : first + len(own)]]
+        votes = votes * [_PRIORS.get(name, 1) for name in MARKS[first : first + len(own)]]
         if first:  # words are longer than one letter, so a short mark is a letter or else illegible
             votes[:, -1] *= np.where(stats[1:, 2:4].max(axis=1) < _WORD_CELLS, 0.2, 1)
         sureness = votes.max(axis=1) / votes.sum(axis=1)

@@ -81,15 +81,9 @@ class Scene:
         )
         looks["change"] = looks["change"] == "removed"
         heights = self.features["height_m"].to_numpy()[row]
-        self.mesh = trimesh.Scene(
-            {
-                "ground": _roofs(
-                    np.array([shapely.multipolygons(polygons).envelope.buffer(10, join_style="mitre")]),
-                    np.array([-0.05]),
-                    _GROUND,
-                )
-            }
-        )
+        ground = shapely.multipolygons(polygons).envelope.buffer(10, join_style="mitre")
+        self.mesh = trimesh.Scene()
+        self.mesh.add_geometry(_roofs(np.array([ground]), np.array([-0.05]), _GROUND), geom_name="ground")
         for number, ((material, use, lost), own) in enumerate(looks.groupby(list(looks)).indices.items()):
             tint = rgb(BAD) if lost else None
             self.mesh.add_geometry(_roofs(polygons[own], heights[own], tint or _ROOF), geom_name=f"roofs {number}")

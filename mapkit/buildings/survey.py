@@ -96,7 +96,8 @@ def _densest(colored: np.ndarray) -> np.ndarray:
     """Pick spots where color often starts and stops, as among houses and not on a river."""
     reach = max(max(colored.shape) // 30, 8)
     edges = cv2.morphologyEx(colored.view(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    density, spots = cv2.blur(edges.astype(np.float32), (reach, reach)) * colored, []
+    density = cv2.blur(edges.astype(np.float32), (reach, reach)) * colored
+    spots: list[tuple] = []
     while len(spots) < _SPOTS and density.max() > 0:
         spots.append(np.unravel_index(density.argmax(), density.shape)[::-1])
         cv2.circle(density, tuple(map(int, spots[-1])), 3 * reach, 0, cv2.FILLED)

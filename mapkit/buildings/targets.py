@@ -31,7 +31,9 @@ class PlanBatcher:
 
     def __call__(self, windows: Sequence[Window]) -> PlanBatch:
         plans, marks, scales = zip(*(self.examples[window.example].seen_in(window) for window in windows), strict=True)
-        return PlanBatch(np.stack([one.image for one in windows]), np.stack(plans), np.stack(marks), np.float32(scales))
+        return PlanBatch(
+            np.stack([one.image for one in windows]), np.stack(plans), np.stack(marks), np.array(scales, np.float32)
+        )
 
 
 class _Targets:

@@ -9,13 +9,16 @@ import pandas as pd
 
 from mapkit.change.editions import ADDED, KEPT, REMOVED, UNMAPPED, Edition, check_tolerance, prepare, reshaped
 from mapkit.change.polygons import lie_on, match_polygons
-from mapkit.change.stretches import Steps
+from mapkit.change.stretches import ABSENT, PRESENT, UNKNOWN, Steps
 from mapkit.errors import FeatureError
 from mapkit.features.measures import MEASURES
 from mapkit.features.results import rename_clashes
 from mapkit.features.selection import check_features
 
 _COLUMNS = ("change", "edition", "old_id", "new_id")
+
+# For each piece of one edition: its row, its shape, its state in the other edition, and its row there.
+Verdicts = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 def compare(
@@ -44,14 +47,9 @@ def compare(
     """
     editions, crs, are_lines = prepare([old, new], [old_area, new_area])
     reach, target = check_tolerance(tolerance, are_lines), old.crs if len(old) else new.crs
-    sides = []
-    for name, own, other, (rows, shapes, state, partner) in zip(
-        ("old", "new"),
-        editions,
-        editions[::-1],
-        (_by_stretch if are_lines else _by_polygon)(*editions, reach),
-        strict=True,
-    ):
+    verdicts, sides = (_by_stretch if are_lines else _by_polygon)(editions[0], editions[1], reach), []
+    for name, own, other, verdict in zip(("old", "new"), editions, editions[::-1], verdicts, strict=True):
+        rows, shapes, state, partner = verdict
         table = reshaped(rename_clashes(own.rows, _COLUMNS), rows, shapes, crs, target)
         ids = _ids(own)[rows], np.r_[_ids(other), None][partner]
         change = np.array([REMOVED if name == "old" else ADDED, KEPT, UNMAPPED])[state]
@@ -91,24 +89,20 @@ def _ids(edition: Edition) -> np.ndarray:
     return np.asarray(edition.rows.get("id", edition.rows.index).astype(str), object)
 
 
-def _by_polygon(old: Edition, new: Edition, tolerance: float) -> list[tuple[np.ndarray, ...]]:
-    return [
-        (
-            np.arange(len(partner)),
-            own.shapes,
-            np.where(partner >= 0, 1, np.where(lie_on(own.shapes, other.ground), 0, 2)),
-            partner,
-        )
-        for own, other, partner in zip((old, new), (new, old), match_polygons(old, new, tolerance), strict=True)
-    ]
+def _by_polygon(old: Edition, new: Edition, tolerance: float) -> list[Verdicts]:
+    sides = []
+    for own, other, partner in zip((old, new), (new, old), match_polygons(old, new, tolerance), strict=True):
+        state = np.select([partner >= 0, lie_on(own.shapes, other.ground)], [PRESENT, ABSENT], UNKNOWN)
+        sides.append((np.arange(len(partner)), own.shapes, state, partner))
+    return sides
 
 
-def _by_stretch(old: Edition, new: Edition, tolerance: float) -> list[tuple[np.ndarray, ...]]:
+def _by_stretch(old: Edition, new: Edition, tolerance: float) -> list[Verdicts]:
     both, sides = [Steps.of(edition, tolerance) for edition in (old, new)], []
     for own, other in (both, both[::-1]):
         state, partner = own.seen_in(other)
         run = own.runs(state)
         lines, first = own.joined(run)
         partners = pd.Series(partner).where(partner >= 0).groupby(run).first().fillna(-1).to_numpy(int)
-        sides.append((own.row[first], lines, state[first], np.where(state[first] == 1, partners, -1)))
+        sides.append((own.row[first], lines, state[first], np.where(state[first] == PRESENT, partners, -1)))
     return sides

@@ -68,10 +68,8 @@ class Steps:
         first = np.flatnonzero(np.diff(run, prepend=-1))
         if not len(first):
             return np.empty(0, object), first
-        points, owner = (
-            np.insert(self.ends[:, 1], first, self.ends[first, 0], axis=0),
-            np.insert(run, first, run[first]),
-        )
+        points = np.insert(self.ends[:, 1], first, self.ends[first, 0], axis=0)
+        owner = np.insert(run, first, run[first])
         return shapely.simplify(
             shapely.linestrings(points, indices=owner), self.tolerance * 1e-6, preserve_topology=False
         ), first

@@ -43,10 +43,8 @@ def timeline(
     if not known:
         raise ArgumentError("Every edition is None. Give features for at least one year.")
     prepared, crs, are_lines = prepare([editions[year] for year in known], [(areas or {}).get(year) for year in known])
-    reach, target = (
-        check_tolerance(tolerance, are_lines),
-        next((one.rows.crs for one in prepared if len(one.rows)), crs),
-    )
+    reach = check_tolerance(tolerance, are_lines)
+    target = next((one.rows.crs for one in prepared if len(one.rows)), crs)
     steps = [Steps.of(edition, reach) for edition in prepared] if are_lines else []
     columns, tables = [f"in_{year}" for year in years], []
     for number, own in enumerate(prepared):

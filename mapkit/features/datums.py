@@ -12,17 +12,14 @@ _UNKNOWN = 100  # meters, where no transformation is known between different ell
 
 def datum_error(source: Any, frame: Frame) -> float:
     """Give the stated error, in pixels, of the transformation that PROJ finds best at the sheet's middle."""
-    if (
-        not source
-        or not frame.crs
-        or not source.geodetic_crs
-        or not frame.crs.geodetic_crs
-        or source.datum == frame.crs.datum
-    ):
+    if not all(crs and crs.geodetic_crs for crs in (source, frame.crs)):
+        return 0
+    own: Any = frame.crs
+    if source.datum == own.datum:
         return 0
     middle = np.array([frame.width, frame.height]) / 2
     x, y = frame.transform @ tuple(np.array([middle, middle + 0.5**0.5]).T)  # a pixel apart
-    transformer = pyproj.Transformer.from_crs(frame.crs, source.geodetic_crs, always_xy=True)
+    transformer = pyproj.Transformer.from_crs(own, source.geodetic_crs, always_xy=True)
     pixel = source.get_geod().line_length(*transformer.transform(x, y))
     meters = (
         transformer.accuracy
@@ -30,5 +27,5 @@ def datum_error(source: Any, frame: Frame) -> float:
         else transformer.get_last_used_operation().accuracy
     )
     if meters < 0:
-        meters = _UNKNOWN * (abs(source.ellipsoid.semi_major_metre - frame.crs.ellipsoid.semi_major_metre) > 1)
+        meters = _UNKNOWN * (abs(source.ellipsoid.semi_major_metre - own.ellipsoid.semi_major_metre) > 1)
     return meters / pixel

@@ -21,10 +21,8 @@ def to_networkx(lines: gpd.GeoDataFrame) -> nx.MultiGraph:
     rows, graph = lines[is_usable(lines)], nx.MultiGraph(crs=lines.crs)
     if len(rows):
         require(rows, name, "lines")
-    attributes, classes = (
-        rows.drop(columns=[rows.geometry.name, "length_m"], errors="ignore").to_dict("records"),
-        class_names(rows, ""),
-    )
+    attributes = rows.drop(columns=[rows.geometry.name, "length_m"], errors="ignore").to_dict("records")
+    classes = class_names(rows, "")
     parts, row = line_parts(shapely.force_2d(rows.geometry.to_numpy()))
     for own in (np.flatnonzero(classes[row] == label) for label in np.unique(classes[row])):
         network = Network.from_lines(parts[own], 1e-9 if lines.crs and lines.crs.is_geographic else 1e-4)

@@ -59,11 +59,9 @@ def mosaic(
     reach = tolerance or _PIXELS * max(map(coverage.pixel_size, layers)) or _METERS
 
     shapes, classes = shapely.force_2d(local.geometry.to_numpy()), pd.factorize(class_names(rows, ""))[0]
-    sheet, dimensions, parts = (
-        rows.pop("_sheet").to_numpy(int),
-        shapely.get_dimensions(shapes),
-        [rows[:0].assign(at_edge=False)],
-    )
+    sheet = rows.pop("_sheet").to_numpy(int)
+    dimensions = shapely.get_dimensions(shapes)
+    parts = [rows[:0].assign(at_edge=False)]
     if (dimensions == 0).any():
         raise FeatureError("Points cannot be joined. Give lines or polygons.")
     for _, members in local_sheets.groupby("edition"):
@@ -74,10 +72,8 @@ def mosaic(
                 joined, source, at_edge = join(
                     shapes[own], members.index.get_indexer(sheet[own]), classes[own], grounds, reach
                 )
-                part, changed = (
-                    rows.iloc[own[source]].assign(at_edge=at_edge),
-                    ~shapely.equals_exact(joined, shapes[own[source]]),
-                )
+                part = rows.iloc[own[source]].assign(at_edge=at_edge)
+                changed = ~shapely.equals_exact(joined, shapes[own[source]])
                 geometry = part.geometry.to_numpy().copy()
                 geometry[changed] = gpd.GeoSeries(joined[changed], crs=local.crs).to_crs(target).to_numpy()
                 parts.append(renewed(part.set_geometry(geometry, crs=target).reset_index(drop=True), changed))
@@ -93,7 +89,8 @@ def mosaic(
 
 def _gathered(layers: list[gpd.GeoDataFrame], crs: Any, by: str | None) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:
     """Give all the rows, each with the number of its `_sheet`; and the sheets' names, editions and ground."""
-    tables, sheets = [], {}
+    tables = []
+    sheets: dict[tuple, None] = {}
     for number, layer in enumerate(layers):
         usable = layer[is_usable(layer)].to_crs(crs)
         usable = usable if usable.geometry.name == "geometry" else usable.rename_geometry("geometry")

@@ -102,10 +102,8 @@ def _kernels(width: int) -> tuple[Callable, Callable]:
                     top, weight = start + y * (columns + 2) + x, weights[b, q, h, level, p]
                     bottom, up, down = top + columns + 2, weight * (one - dy), weight * dy
                     nw, ne = (dot(incoming, load(pixels, top, width)), dot(incoming, load(pixels, top + 1, width)))
-                    sw, se = (
-                        dot(incoming, load(pixels, bottom, width)),
-                        dot(incoming, load(pixels, bottom + 1, width)),
-                    )
+                    sw = dot(incoming, load(pixels, bottom, width))
+                    se = dot(incoming, load(pixels, bottom + 1, width))
                     for pixel, share in ((top, up), (bottom, down)):
                         store(sums, pixel, add_scaled(load(sums, pixel, width), share * (one - dx), incoming))
                         store(sums, pixel + 1, add_scaled(load(sums, pixel + 1, width), share * dx, incoming))

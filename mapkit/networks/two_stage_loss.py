@@ -62,10 +62,8 @@ class TwoStageObjective(LineObjective):
         points, layer = graph.peaks.flattened(batch.trust.shape[1])
         match = truth.match(points, layer, MATCH)
         share = share[self.tensor(batch.cells(points, layer))]
-        known, on_line = (
-            self.tensor(batch.is_known(points, layer) & graph.peaks.real.ravel()),
-            self.tensor(match >= 0),
-        )
+        known = self.tensor(batch.is_known(points, layer) & graph.peaks.real.ravel())
+        on_line = self.tensor(match >= 0)
         node = weighted_mean(incomplete_cross_entropy(graph.node_logits.flatten(), on_line.float(), share), known)
         nearest = self.tensor(np.vstack([truth.points, [0, 0]])[match].astype(np.float32))
         position = weighted_mean((graph.points.flatten(0, 1) - nearest).abs().sum(1), on_line & known)

@@ -85,10 +85,8 @@ class Viewpoint:
         self._project = pyproj.Proj(f"+proj={kind} +R=57.29578" + f" +lat_0={parallel}" * (kind in _AZIMUTHAL))
         lon, lat = self.middle[0] - self._meridian, self.middle[1]
         x, y = self._project(lon + np.array([0, 0.01 / np.cos(np.radians(lat)), 0]), lat + np.array([0, 0, 0.01]))
-        self._origin, self._scale = (
-            np.array([x[0], y[0]]),
-            size / span * 0.01 / np.hypot(x[1:] - x[0], y[1:] - y[0]).max(),
-        )
+        self._origin = np.array([x[0], y[0]])
+        self._scale = size / span * 0.01 / np.hypot(x[1:] - x[0], y[1:] - y[0]).max()
         self._reach = np.array([min(1.3 * span / np.cos(np.radians(min(abs(lat) + span / 2, 85))), 125), 1.3 * span])
 
     def outlines(self, atlas: Atlas) -> dict[int, np.ndarray]:

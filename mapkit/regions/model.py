@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import os
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -68,7 +69,7 @@ class RegionModel(Model):
         Boxes are in each picture's pixels, with its `path_img_file`. A picture that cannot be
         read has a row with no box, and the cause in `error`.
         """
-        paths = list_scans(pictures) if isinstance(pictures, str | Path) else [Path(path) for path in pictures]
+        paths = list_scans(pictures) if isinstance(pictures, str | os.PathLike) else [Path(path) for path in pictures]
         search = partial(self._search, self._ready(device))
         with core_pool(len(paths)) as pool:
             searched = list(tqdm(pool.map(search, paths), "Searching", len(paths), unit="picture", delay=1))

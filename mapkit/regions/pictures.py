@@ -80,7 +80,7 @@ class PictureSampler:
             zoom = min(np.exp(rng.uniform(*np.log(SIZES))) / (high - low).max(), 4)
             middle = (low + high) / 2 + rng.uniform(-0.28, 0.28, 2) * self.size / zoom
         else:
-            picture = self.pictures[rng.integers(len(self.pictures))]
+            picture = self.pictures[int(rng.integers(len(self.pictures)))]
             zoom = np.exp(rng.uniform(np.log(min(48 / max(picture.image.shape), 1)), np.log(3)))
             spots = rng.random((4, 2)) * picture.image.shape[1::-1]
             middle = max(spots, key=lambda spot: _detail(picture.image, spot))  # open sea teaches little

@@ -57,10 +57,8 @@ def osm_guide(place: Any, theme: str) -> gpd.GeoDataFrame:
     for element in answer["elements"]:
         ways = [way["geometry"] for way in element.get("members", [element]) if len(way.get("geometry", ())) > 1]
         lines = shapely.MultiLineString([[(point["lon"], point["lat"]) for point in way] for way in ways])
-        shape, tags = (
-            shapely.build_area(shapely.node(lines)) if are_areas else shapely.line_merge(lines, True),
-            element["tags"],
-        )
+        shape = shapely.build_area(shapely.node(lines)) if are_areas else shapely.line_merge(lines, True)
+        tags = element["tags"]
         if not shape.is_empty and tags.get(key) != "no":
             rows.append((f"{element['type']}/{element['id']}", tags.get("name"), tags.get(key), theme, shape))
     return gpd.GeoDataFrame(rows, columns=["osm_id", "name", key, "label", "geometry"], crs="EPSG:4326")

@@ -39,10 +39,8 @@ def settle(
             raise KeyboardInterrupt
         with torch.no_grad(), best_precision(device):
             chunks = np.array_split(windows, len(windows) // _AT_ONCE + 1)
-            before, chance = (
-                chance,
-                torch.cat([network.chance(as_tensor(one).to(device)) for one in chunks]).cpu().numpy(),
-            )
+            before = chance
+            chance = torch.cat([network.chance(as_tensor(one).to(device)) for one in chunks]).cpu().numpy()
         _log.info("Round %d: %d of %d windows are targets.", number + 1, (chance > 0.5).sum(), len(chance))
         if number and ((chance > 0.5) != (before > 0.5)).sum() <= _SETTLED * (chance > 0.5).sum():
             break

@@ -52,10 +52,8 @@ def test_folding_batch_norms_changes_nothing():
 
 @pytest.mark.parametrize("share", [0.3, 1.0])
 def test_the_incomplete_loss_is_cross_entropy_of_the_label(share):
-    logits, target = (
-        torch.linspace(-6, 6, 9, dtype=torch.float64),
-        torch.linspace(0, 1, 9, dtype=torch.float64).flip(0),
-    )
+    logits = torch.linspace(-6, 6, 9, dtype=torch.float64)
+    target = torch.linspace(0, 1, 9, dtype=torch.float64).flip(0)
     wanted = F.binary_cross_entropy(share * logits.sigmoid(), target, reduction="none")
     torch.testing.assert_close(incomplete_cross_entropy(logits, target, logits.new_tensor(share)), wanted)
 

@@ -224,7 +224,7 @@ class Draft:
     def _furnish(self, part: Part) -> None:
         rng, (left, top, right, bottom) = self.rng, part.core.bounds
         if part.numbered:
-            self.letter(self._number(), part.core.centroid, turn=180 * rng.integers(2))
+            self.letter(self._number(), part.core.centroid, turn=180 * int(rng.integers(2)))
             self._ink([np.array([(left - 0.7, y), (left + 0.7, y)]) for y in -0.4 * np.arange(1, rng.integers(5))], 1)
             return
         if part.use == "stable":

@@ -140,10 +140,8 @@ class Hand:
             places, bar = np.array([(0.8, 5.6 - 2 * size), (0, 4.4 - 8 * size)]), np.array([(-0.3, 5), (3, 5)])
         else:
             rise = rng.uniform(-0.5, 1)
-            places, bar = (
-                np.array([(0, 8 - 8 * size), (rng.uniform(2.3, 3.6), 1 + rise - size)]),
-                np.array([(0.8, 1.7), (3, 8.3)]),
-            )
+            places = np.array([(0, 8 - 8 * size), (rng.uniform(2.3, 3.6), 1 + rise - size)])
+            bar = np.array([(0.8, 1.7), (3, 8.3)])
         return [*(size * stroke + places[0] for stroke in one), bar, *(size * stroke + places[1] for stroke in two)]
 
 

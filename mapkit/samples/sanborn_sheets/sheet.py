@@ -72,10 +72,8 @@ def sanborn(
         raise ArgumentError(
             f"size must be from {_SIDES[0]} to {_SIDES[1]}, and meters_per_pixel from {_SCALES[0]} to {_SCALES[1]}."
         )
-    rng, ground = (
-        np.random.default_rng([seed, edition]),
-        shapely.box(0, 0, width * meters_per_pixel, height * meters_per_pixel),
-    )
+    rng = np.random.default_rng([seed, edition])
+    ground = shapely.box(0, 0, width * meters_per_pixel, height * meters_per_pixel)
     draft, rows = Draft(rng, figure=max(rng.uniform(1.15, 1.8), 6.5 * meters_per_pixel)), []
     slip = Affine.translation(*rng.normal(0, 1.0, 2) * bool(edition))
     for number, (place, breadth) in enumerate(_lots(np.random.default_rng(seed), ground)):
@@ -95,10 +93,8 @@ def sanborn(
 
     to_world = Affine.translation(400_000, 4_600_000) @ Affine.scale(meters_per_pixel, -meters_per_pixel)
     transform, crs = (to_world, _CRS) if georeferenced else (None, None)
-    image, dpi = (
-        color_and_scan(rng, draft, (width, height), 1 / meters_per_pixel),
-        draft.figure / meters_per_pixel / FIGURE_INCHES,
-    )
+    image = color_and_scan(rng, draft, (width, height), 1 / meters_per_pixel)
+    dpi = draft.figure / meters_per_pixel / FIGURE_INCHES
     sheet = sheet_from_array(image, f"sanborn-{seed}-{edition}", transform, crs, dpi)
 
     def layer(listed: list[tuple], *columns: str) -> gpd.GeoDataFrame:

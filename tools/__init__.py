@@ -1,0 +1,1 @@
+"""Scripts that write files which the repository keeps."""
