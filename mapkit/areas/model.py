@@ -14,6 +14,7 @@ from torch import nn
 
 from mapkit.areas.chips import ChipSampler, predict_by_chips
 from mapkit.areas.presets import PRESETS
+from mapkit.areas.unprinted import without_unprinted
 from mapkit.engine.examples import Example, prepare_examples
 from mapkit.engine.extraction import Tiling, View, map_views, search_area
 from mapkit.engine.masks import MaskBatcher
@@ -85,12 +86,14 @@ class AreaModel(Model):
         ]
 
     def _course(self, examples: Sequence[Example], seed: int, fine_tuning: bool) -> Course:
-        preset, batcher = self.preset, MaskBatcher(examples, self.classes, _RIM)
+        preset = self.preset
         if preset.name == "paper":
-            return self._windowed(
-                DiceObjective(self.network, fine_tuning), ChipSampler(examples, preset, self.dpi, seed), batcher
-            )
+            chips = ChipSampler(examples, preset, self.dpi, seed)
+            batcher = MaskBatcher(examples, self.classes, _RIM)
+            return self._windowed(DiceObjective(self.network, fine_tuning), chips, batcher)
+        examples = without_unprinted(examples)
         sampler = WindowSampler(examples, preset.window, self.dpi, preset.augmentation, seed)
+        batcher = MaskBatcher(examples, self.classes, _RIM)
         course = self._windowed(MaskObjective(self.network, fine_tuning), sampler, batcher)
         return course._replace(batches=(batch.collaged(sampler.rng) for batch in course.batches))
 

@@ -57,6 +57,8 @@ def run(
     if (workers is not None and workers < 1) or (minutes is not None and minutes <= 0):
         raise ArgumentError(f"workers and minutes must be positive, not {workers} and {minutes}.")
     folder = Path(output).expanduser().resolve()
+    if folder.is_dir() and not (folder / _LOCK).exists() and any(folder.iterdir()):
+        raise WriteError(f"{folder} holds other files, which a batch might replace. Name a new or empty folder.")
     shared = {name: str(value) if isinstance(value, Path) else value for name, value in (parameters or {}).items()}
     jobs = plan(notebook, sheets, shared, folder)
     with _owning(folder):
@@ -79,8 +81,6 @@ def run(
 @contextmanager
 def _owning(folder: Path) -> Iterator[None]:
     """Keep other batches out of a folder, and clear away unfinished work."""
-    if folder.is_dir() and not (folder / _LOCK).exists() and any(folder.iterdir()):
-        raise WriteError(f"{folder} holds other files, which a batch might replace. Name a new or empty folder.")
     try:
         (folder / _LOCK).mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / _LOCK / "lock").acquire(blocking=False)

@@ -24,7 +24,7 @@ def fit_table(pixels: np.ndarray, names: np.ndarray, weights: np.ndarray | None 
     """Fit an SVM to (N, 3) colors, and tabulate its answers, as positions in `COLORS`."""
     from sklearn.svm import SVC
 
-    machine = SVC(C=10, gamma=1 / 60**2).fit(pixels, [COLORS.index(name) for name in names], weights)
+    machine = SVC(C=30, gamma=1 / 40**2).fit(pixels, [COLORS.index(name) for name in names], weights)
     levels = (np.indices((LEVELS,) * 3).reshape(3, -1).T + 0.5) * (256 / LEVELS)
     return machine.predict(levels).astype(np.uint8).reshape((LEVELS,) * 3)
 
@@ -36,11 +36,11 @@ def look_up(table: np.ndarray, pixels: np.ndarray) -> np.ndarray:
 
 
 def usual_tints(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Give colors of each material's wash and of aged paper, relative to a sheet's usual paper, with their names."""
+    """Give colors of each material's wash and of aged paper, relative to the paper nearby, with their names."""
     names = np.repeat(MATERIALS, _TINTS)
-    shades = np.exp(rng.normal(-0.02, 0.035, (len(names), 1)))  # paper is not evenly lit
+    shades = np.exp(rng.normal(-0.01, 0.025, (len(names), 1)))  # dirt and lettering darken a room
     washes = WHITE * shades * np.array([tint(rng, name) for name in names])
-    bare = WHITE * shades[:_TINTS] - rng.uniform(-0.1, 0.6, (_TINTS, 1)) * BROWNING + rng.normal(0, 1.5, (_TINTS, 3))
+    bare = WHITE * shades[:_TINTS] - rng.uniform(-0.1, 0.2, (_TINTS, 1)) * BROWNING + rng.normal(0, 1.5, (_TINTS, 3))
     return np.vstack([washes, bare]), np.r_[names, ["paper"] * _TINTS]
 
 
@@ -64,8 +64,9 @@ def sample_colors(
     for row, under in zip(
         chosen, map_blocks(partial(_under, dict(zip(bounds, shapes[chosen], strict=True))), sheet, blocks), strict=True
     ):
-        lightness = under.sum(axis=1) * (-1 if names[row] == "ink" else 1)
-        pixels.append(rng.permutation(under[lightness >= np.quantile(lightness, 0.3)])[:_PIXELS])
+        lightness = under.sum(axis=1)
+        dark = np.quantile(lightness, 0.3)
+        pixels.append(rng.permutation(under[lightness <= dark if names[row] == "ink" else lightness >= dark])[:_PIXELS])
         labels += [names[row]] * len(pixels[-1])
     return np.vstack(pixels), np.array(labels, object)
 

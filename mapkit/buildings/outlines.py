@@ -34,5 +34,9 @@ def regularized(polygons: np.ndarray, figure: float) -> np.ndarray:
     source, shapes = drafted["source"].to_numpy(), drafted.geometry.to_numpy()
     moved = shapely.area(shapely.symmetric_difference(shapes, polygons[source])) / shapely.length(polygons[source])
     faithful = (moved < tolerance / 2) & (shapely.hausdorff_distance(shapes, polygons[source]) < 2 * _FAITHFUL * figure)
+    # A slanting wall is drafted as a flight of steps.
+    faithful &= (shapely.get_num_coordinates(shapes) <= shapely.get_num_coordinates(results[source]) + 4) | (
+        shapely.area(shapes) > 0.95 * np.pi * shapely.minimum_bounding_radius(shapes) ** 2
+    )
     results[source[faithful]] = shapes[faithful]
     return results

@@ -30,8 +30,11 @@ class Objective(nn.Module, abc.ABC):
         right, found, covered, true = np.sum([self.count(batch) for batch in batches], axis=0)
         precision, recall = right / np.maximum(found, 1), covered / np.maximum(true, 1)
         scores = precision ** (1 - self.recall_weight) * recall**self.recall_weight
-        # The curve is flat and noisy near its top, so take the middle of that plateau.
-        return float(scores.max()), float(THRESHOLDS[scores >= 0.98 * scores.max()].mean())
+        return float(scores.max()), self.threshold(scores, recall)
+
+    def threshold(self, scores: np.ndarray, recall: np.ndarray) -> float:
+        """Choose among `THRESHOLDS`. The curve is flat and noisy near its top, so take the middle of that plateau."""
+        return float(THRESHOLDS[scores >= 0.98 * scores.max()].mean())
 
     def tensor(self, array: np.ndarray) -> Tensor:
         """Put an array on the network's device."""

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mapkit.networks.detectors import BoxObjective
+from mapkit.networks.objective import THRESHOLDS
 from mapkit.networks.trunk import ConvUnit, Trunk
 
 SIZES = (12, 88)  # the lengths of the boxes that the network knows; a larger region is found in a smaller copy
@@ -14,6 +17,7 @@ _SHORTEST_SHRUNK = 26  # in a shrunk copy. The next larger one shows a shorter b
 _CELL = 8
 _CENTRAL = 0.2  # of a box's side: the cells this near its middle answer for it
 _FLOOR = 0.05
+_STRICTEST = 0.8  # on maps of another style, true regions score lower too
 _SAME = 0.6  # of the smaller of two boxes
 
 
@@ -84,6 +88,15 @@ class RegionFinder(nn.Module):
             fitting = (boxes[:, 2:] - boxes[:, :2]).amax(1) >= (_SHORTEST_SHRUNK if level else 0)
             found.append(torch.column_stack([boxes * 2**level, classes, chance[classes, row, column]])[fitting])
         return _voted(torch.cat(found).float().cpu())
+
+
+class RegionObjective(BoxObjective):
+    """Held-out windows hold few look-alikes, and a collection holds many. So the threshold errs on the high side."""
+
+    def threshold(self, scores: np.ndarray, recall: np.ndarray) -> float:
+        """The highest that loses under a tenth of the regions, if that is above the usual choice."""
+        strict = min(THRESHOLDS[recall >= 0.9 * recall.max()].max(), _STRICTEST)
+        return max(super().threshold(scores, recall), float(strict))
 
 
 def _decoded(codes: Tensor, cells: Tensor) -> Tensor:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from mapkit.networks.trunk import ConvUnit
 
@@ -28,16 +27,15 @@ class TGGMSettings:
 
 
 class Windows(NamedTuple):
-    """(B, C, H, W) windows from 0 to 1: unlabeled ones, known targets and known others. `share` is p(y = 1)."""
+    """(B, C, H, W) windows from 0 to 1: unlabeled ones, known targets and known others."""
 
     unlabeled: Tensor
     targets: Tensor
     others: Tensor
-    share: float
 
     def to(self, device: torch.device) -> "Windows":
         """Put the windows on a device."""
-        return Windows(self.unlabeled.to(device), self.targets.to(device), self.others.to(device), self.share)
+        return Windows(*(windows.to(device) for windows in self))
 
 
 class TGGM(nn.Module):
@@ -48,6 +46,7 @@ class TGGM(nn.Module):
         self.settings, size, hidden = settings, math.prod(shape), settings.hidden
         self.encoder = _perceptron(size + 2, hidden, 2 * settings.latent)
         self.decoder = _perceptron(settings.latent, hidden, size)
+        nn.init.constant_(self.get_parameter("decoder.4.bias"), -3)  # most of a window is bare
         self.prior = _perceptron(2, hidden, 2 * settings.latent)
         if settings.guided:
             units = ConvUnit(shape[0], 16, 2, 4), ConvUnit(16, 16), ConvUnit(16, 32, 2), ConvUnit(32, 32)
@@ -58,12 +57,10 @@ class TGGM(nn.Module):
 
     def forward(self, batch: Windows, progress: float) -> Tensor:
         """Minus equation 2.15, for each pixel. Known others get the targets' bound, in their own component."""
-        groups = batch.unlabeled, batch.targets, batch.others
-        log_q, *log_q_known = self.classifier(torch.cat(groups)).float().log_softmax(1).split(list(map(len, groups)))
-        log_p = torch.tensor([1 - batch.share, batch.share], device=log_q.device).log()
+        log_q, *log_q_known = self.classifier(torch.cat(batch)).float().log_softmax(1).split(list(map(len, batch)))
         by_class = torch.stack([self.bound(batch.unlabeled, y) for y in (0, 1)], 1)
-        bound = (log_q.exp() * (by_class - self.settings.class_weight * (log_q - log_p))).sum(1).mean()  # 2.13
-        for y, windows, known in zip((1, 0), groups[1:], log_q_known, strict=True):
+        bound = (log_q.exp() * (by_class - self.settings.class_weight * (log_q - math.log(0.5)))).sum(1).mean()  # 2.13
+        for y, windows, known in zip((1, 0), batch[1:], log_q_known, strict=True):
             if len(windows):
                 bound = bound + self.bound(windows, y).mean()  # 2.14
                 if self.settings.guided:
@@ -71,12 +68,12 @@ class TGGM(nn.Module):
         return -bound / batch.targets[0].numel()
 
     def bound(self, windows: Tensor, y: int) -> Tensor:
-        """Give log p(x | z, y) - KL[q(z | x, y) || p(z | y)] for each window, from one sample of z."""
+        """Give log p(x | z, y) - KL[q(z | x, y) || p(z | y)] for each window, from one z. Pixels are Gaussian."""
         pixels, label = windows.flatten(1), torch.eye(2, device=windows.device)[y]
         mean, log_variance = _gaussian(self.encoder(torch.cat([pixels, label.expand(len(pixels), 2)], 1)))
         prior_mean, prior_log_variance = _gaussian(self.prior(label))
         drawn = self.decoder(mean + torch.randn_like(mean) * (log_variance / 2).exp()).float()
-        likelihood = -F.binary_cross_entropy_with_logits(drawn, pixels, reduction="none").sum(1)
+        likelihood = -(drawn.sigmoid() - pixels).square().sum(1)
         ratio = log_variance - prior_log_variance
         divergence = ratio.exp() - ratio - 1 + (mean - prior_mean).square() / prior_log_variance.exp()
         return likelihood - divergence.sum(1) / 2

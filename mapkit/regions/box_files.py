@@ -157,7 +157,7 @@ def _as_coco(table: pd.DataFrame, root: Path) -> dict[str, Any]:
     files, names = (
         {name: number for number, name in enumerate(column.unique(), 1)} for column in (table[PATH], boxed["label"])
     )
-    sizes = {name: Scan(root / name).shape for name in files}
+    sizes = {name: Scan(Path(os.path.normpath(root / name))).shape for name in files}
     return {
         "images": [
             {"id": number, "file_name": name, "width": sizes[name][2], "height": sizes[name][1]}

@@ -27,7 +27,7 @@ from mapkit.features.selection import polygon_parts
 from mapkit.files import PathLike
 from mapkit.metrics.tallies import Tally, object_tally
 from mapkit.networks.detectors import BoxBatch, BoxObjective, retinanets
-from mapkit.networks.region_finder import SIZES, RegionFinder
+from mapkit.networks.region_finder import SIZES, RegionFinder, RegionObjective
 from mapkit.regions.box_files import ERROR, PATH
 from mapkit.regions.pictures import PictureSampler, halved, read_pictures
 from mapkit.regions.presets import PRESETS
@@ -147,7 +147,7 @@ class RegionModel(Model):
             return Course(BoxObjective(self.network), batches, [whole(held_out[:50])] * bool(spared))
         sampler, spare = (PictureSampler(some, preset.window, preset.augmentation, rng) for some in (taught, held_out))
         batches = (sampler.batch(preset.batch) for _ in itertools.count())
-        return Course(BoxObjective(self.network), batches, [spare.batch(_HELD_OUT_WINDOWS)] if spared else [])
+        return Course(RegionObjective(self.network), batches, [spare.batch(_HELD_OUT_WINDOWS)] if spared else [])
 
 
 train = RegionModel.train

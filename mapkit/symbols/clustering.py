@@ -23,24 +23,24 @@ def settle(
     network: TGGM,
     windows: np.ndarray,
     first: np.ndarray,
-    batch: Callable[[np.ndarray, bool], Windows],
+    batch: Callable[[np.ndarray], Windows],
     steps: int,
     optimization: Optimization,
     device: torch.device,
 ) -> np.ndarray:
     """Return each window's chance of being a target, starting from the `first` guess.
 
-    ``batch(chance, is_first_round)`` draws a training batch, given the last round's chances.
+    ``batch(chance)`` draws a training batch, given the last round's chances.
     """
     chance = first
     for number in range(_ROUNDS):
-        batches = (batch(*state).to(device) for state in itertools.repeat((chance, not number)))
+        batches = (one.to(device) for one in map(batch, itertools.repeat(chance)))
         if fit(network, batches, [], Budget(steps=steps), optimization, device).interrupted:
             raise KeyboardInterrupt
         with torch.no_grad(), best_precision(device):
             chunks = np.array_split(windows, len(windows) // _AT_ONCE + 1)
-            before = chance
-            chance = torch.cat([network.chance(as_tensor(one).to(device)) for one in chunks]).cpu().numpy()
+            chances = [network.chance(as_tensor(chunk).to(device)) for chunk in chunks]
+        before, chance = chance, torch.cat(chances).cpu().numpy()
         _log.info("Round %d: %d of %d windows are targets.", number + 1, (chance > 0.5).sum(), len(chance))
         if number and ((chance > 0.5) != (before > 0.5)).sum() <= _SETTLED * (chance > 0.5).sum():
             break
@@ -49,4 +49,4 @@ def settle(
 
 def as_tensor(windows: np.ndarray) -> Tensor:
     """Take (N, rows, columns, channels) uint8 to (N, channels, rows, columns) from 0 to 1."""
-    return torch.from_numpy(np.ascontiguousarray(windows)).permute(0, 3, 1, 2) / 255
+    return torch.from_numpy(np.array(windows, order="C")).permute(0, 3, 1, 2) / 255

@@ -50,7 +50,7 @@ def cluster(
         drawn = known[rng.integers(len(known), size=count)] if len(known) else known
         return as_tensor(np.vstack([drawn, found.windows[rng.choice(rows, (_BATCH - count))]]))
 
-    def batch(chance: np.ndarray, is_first_round: bool) -> Windows:
+    def batch(chance: np.ndarray) -> Windows:
         targets = some(np.flatnonzero(alike | (chance > _SURE)), wanted)
         others = some(np.flatnonzero(unlike & (chance < 1 - _SURE)), unwanted)
         others = torch.cat([others, _jittered(targets[: _BATCH // 4], off_center=True)])
@@ -58,7 +58,7 @@ def cluster(
         targets, others = _overprinted(_jittered(torch.cat([targets, others])), scraps).split(
             [len(targets), len(others)]
         )
-        return Windows(as_tensor(found.windows[rng.integers(len(chance), size=_BATCH)]), targets, others, 0.5)
+        return Windows(as_tensor(found.windows[rng.integers(len(chance), size=_BATCH)]), targets, others)
 
     network = TGGM(_SETTINGS, (2, *cutter.size[::-1].tolist()))
     return found.centers, settle(network, found.windows, alike.astype(float), batch, _STEPS, _OPTIMIZATION, device)

@@ -7,6 +7,7 @@ import xarray as xr
 
 from mapkit.errors import ArgumentError
 from mapkit.networks.tggm import TGGM, TGGMSettings, Windows
+from mapkit.symbols.boxes import one_each
 from mapkit.symbols.candidates import Cutter
 from mapkit.symbols.clustering import as_tensor, settle
 from mapkit.symbols.seeds import Seeds
@@ -29,21 +30,28 @@ def cluster(
     found = cutter.sliding(area, _STRIDE)
     if not len(found.windows):
         return found.centers, np.zeros(0)
-    wanted, unwanted = (_shifted(cutter, centers) for centers in (seeds.centers, seeds.rejected))
+    # On pale RGB the perceptrons die and one cluster takes every window, so ink is measured up from the paper.
+    paper = np.median(found.windows[:, ::8, ::8], axis=(0, 1, 2)).astype(np.uint8)
+    windows, wanted, unwanted = (
+        paper - np.minimum(pictures, paper)
+        for pictures in (found.windows, _shifted(cutter, seeds.centers), _shifted(cutter, seeds.rejected))
+    )
 
     def some(windows: np.ndarray, count: int = _BATCH) -> np.ndarray:
         return windows[rng.integers(len(windows), size=count)] if len(windows) else windows
 
-    def batch(chance: np.ndarray, is_first_round: bool) -> Windows:
+    def batch(chance: np.ndarray) -> Windows:
         members = np.flatnonzero(chance > 0.5)
         from_seeds = rng.binomial(_BATCH, len(wanted) / (len(wanted) + len(members)))
-        targets = np.vstack([some(wanted, from_seeds), found.windows[some(members, _BATCH - from_seeds)]])
-        share = 0.5 if is_first_round else float(np.clip(len(members) / len(chance), 0.01, 0.99))
-        return Windows(as_tensor(some(found.windows)), as_tensor(targets), as_tensor(some(unwanted)), share)
+        targets = np.vstack([some(wanted, from_seeds), windows[some(members, _BATCH - from_seeds)]])
+        return Windows(as_tensor(some(windows)), as_tensor(targets), as_tensor(some(unwanted)))
 
-    steps = min(_EPOCHS * -(-len(found.windows) // _BATCH), _MOST_STEPS)
-    network, first = TGGM(TGGMSettings(), (3, _WINDOW, _WINDOW)), np.zeros(len(found.windows))
-    return found.centers, settle(network, found.windows, first, batch, steps, Optimization(1e-3, 0), device)
+    steps = min(_EPOCHS * -(-len(windows) // _BATCH), _MOST_STEPS)
+    network, first = TGGM(TGGMSettings(), (3, _WINDOW, _WINDOW)), np.zeros(len(windows))
+    chance = settle(network, windows, first, batch, steps, Optimization(1e-3, 0), device)
+    # Neighboring windows overlap, and show the same symbol.
+    kept = one_each(found.centers, chance, np.full(2, _WINDOW / cutter.zoom))
+    return found.centers[kept], chance[kept]
 
 
 def _shifted(cutter: Cutter, centers: np.ndarray) -> np.ndarray:

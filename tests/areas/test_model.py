@@ -8,6 +8,7 @@ import torch
 import mapkit
 from mapkit import accuracy, areas, metrics
 from mapkit.areas.chips import ChipSampler, predict_by_chips
+from mapkit.areas.unprinted import without_unprinted
 from mapkit.engine.examples import prepare_examples
 from mapkit.errors import FeatureError
 from mapkit.networks.unet import UNet, UNetSettings
@@ -119,3 +120,11 @@ def test_no_chip_rim_reaches_the_result():
 def test_the_rate_drops_after_a_plateau():
     schedule = Optimization(1, 0, patience=5)
     assert [schedule.rate(0, [0.1, 0.5, *np.zeros(waited)]) for waited in (5, 6, 12)] == pytest.approx([1, 0.1, 0.01])
+
+
+def test_only_polygons_that_the_sheet_lacks_are_left_out(taught):
+    guide = taught.only("woods", "mine").area_guide
+    printed = guide.intersection(taught.only("woods", "mine").areas.union_all()).area > guide.area / 2
+    incomplete, complete = prepare_examples([(taught.sheet, guide), (taught.sheet, guide, taught.face)], "area")
+    kept = [len(example.shapes) for example in without_unprinted([incomplete, complete])]
+    assert kept == [printed.sum(), len(guide)] != [len(guide)] * 2

@@ -120,7 +120,8 @@ def test_boxes_drawn_in_the_labeler_train(folder):
     assert regions.train(labeler.examples, steps=1).classes == ("island",)
 
 
-def test_rendered_boxes_fit_what_is_drawn():
+def test_rendered_boxes_fit_what_is_drawn(monkeypatch):
+    monkeypatch.setattr("mapkit.regions.rendering._clutter", lambda *_: None)
     world = gpd.GeoDataFrame({"NAME": ["Isle"]}, geometry=[shapely.Point(178, -40).buffer(3)], crs=4326)
     fits = []
     for sheet, boxes in regions.render(world, "isle", count=30):
@@ -130,7 +131,7 @@ def test_rendered_boxes_fit_what_is_drawn():
             fits.append(
                 np.abs(boxes.total_bounds - (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)).max()
             )
-    assert np.quantile(fits, 0.25) < 2  # the others have clutter
+    assert np.median(fits) < 3  # with the width of the border
 
 
 def test_a_regions_box_leaves_out_far_territories_and_names_are_checked():

@@ -24,9 +24,14 @@ BROWNING = (16, 28, 48)  # what age takes from red, green and blue
 
 def tint(rng: np.random.Generator, material: str) -> np.ndarray:
     """Mix one batch of a material's wash."""
-    return (rng.dirichlet(np.full(3, 0.6)) @ WASHES[material] * np.exp(rng.normal(0, 0.012, 3))) ** rng.uniform(
-        0.4, 1.25
+    return (rng.dirichlet(np.full(3, 0.6)) @ WASHES[material] * np.exp(rng.normal(0, 0.012, 3))) ** _strength(
+        rng, material
     )
+
+
+def _strength(rng: np.random.Generator, material: str) -> float:
+    """Choose how strong a wash is. Yellow fades the most."""
+    return np.exp(rng.uniform(np.log(0.16 if material == "frame" else 0.3), np.log(1.25)))
 
 
 def color_and_scan(
@@ -49,7 +54,13 @@ def color_and_scan(
         0.3,
         1,
     )
-    ink = _ink(draft, size, pixels_per_meter, figure * rng.uniform(0.06, 0.14)) * wear
+    ink = _ink(draft, size, pixels_per_meter, figure * rng.uniform(0.05, 0.14)) * wear
+    for blot in draft.blots:
+        left, top, right, bottom = (np.array(blot.bounds) * pixels_per_meter + (0, 0, 1, 1)).astype(int).clip(0)
+        if (smeared := ink[top:bottom, left:right]).size:
+            smeared[:] = (
+                cv2.GaussianBlur(smeared, (0, 0), figure * rng.uniform(0.25, 0.6)) * rng.uniform(0.6, 2.5)
+            ).clip(max=1)
     light += ink[..., None] * (np.float32(np.array([55, 48, 46]) + rng.normal(0, 10) + rng.normal(0, 4, 3)) - light)
     scan = cv2.GaussianBlur(light, (0, 0), rng.uniform(0.3, 0.8))
     scan += rng.uniform(0.5, 3.5) * rng.standard_normal((*scan.shape[:2], 1), np.float32)

@@ -14,64 +14,20 @@ from mapkit.samples.sanborn_sheets.lettering import Hand
 from mapkit.samples.sanborn_sheets.town import LOT_DEPTH, Building, Part
 from mapkit.sheets.frame import transformed
 
+_BLOTTED = 0.04
 _USES = {
-    "dwelling": ("D", "D", "D", "D.", "D.", "D.", "Dwg", "Dwg", "Dwg.", "Dw'g", "Dw'g"),
+    "dwelling": ("D", "D", "D", "D.", "D.", "D.", "D.", "Dwg", "Dwg.", "Dw'g", "Dw'g", "Dw'g", "Dw'g"),
     "flat": ("F", "F", "F."),
     "store": ("S", "S", "S."),
     "auto": ("A", "A", "A.", "Auto"),
 }
 _WORDS = [
-    "Gro.",
-    "Sal.",
-    "Drugs",
-    "Bank",
-    "Vac.",
-    "Hotel",
-    "Shed",
-    "Ice Ho.",
-    "Ware Ho.",
-    "Coal",
-    "Wood Ho.",
-    "Church",
-    "School",
-    "Office",
-    "Off.",
-    "Meat",
-    "Barber",
-    "Tailor",
-    "Hardw.",
-    "Mill",
-    "Storage",
-    "Lumber",
-    "Paints",
-    "Laundry",
-    "Kitchen",
-    "Hall",
-    "W.C.",
-    "P.O.",
-    "B.& S.",
-    "D.G.",
-    "Gen'l",
-    "Carp'r",
-    "Bakery",
-    "Livery",
-    "Hen Ho.",
-    "Furne",
-    "Cobbler",
-    "Print'g",
-    "Millinery",
-    "Rest.",
-    "Old",
-    "Public",
-    "Engine",
-    "Feed",
-    "Wagon",
-    "Fruit",
-    "&c.",
-    "Depot",
-    "Foundry",
-    "Smoke Ho.",
-]
+    "Gro.", "Sal.", "Drugs", "Bank", "Vac.", "Hotel", "Shed", "Ice Ho.", "Ware Ho.", "Coal", "Wood Ho.", "Church",
+    "School", "Office", "Off.", "Meat", "Barber", "Tailor", "Hardw.", "Mill", "Storage", "Lumber", "Paints",
+    "Laundry", "Kitchen", "Hall", "W.C.", "P.O.", "B.& S.", "D.G.", "Gen'l", "Carp'r", "Bakery", "Livery", "Hen Ho.",
+    "Furne", "Cobbler", "Print'g", "Millinery", "Rest.", "Old", "Public", "Engine", "Feed", "Wagon", "Fruit", "&c.",
+    "Depot", "Foundry", "Smoke Ho.",
+]  # fmt: skip
 
 
 class Draft:
@@ -87,8 +43,8 @@ class Draft:
         self.strokes: dict[float, list[np.ndarray]] = defaultdict(list)
         self.washes: list[tuple[str, Polygon]] = []
         self.marks: list[tuple[str, Polygon]] = []
+        self.blots: list[Polygon] = []
         self.walls: list[LineString] = []
-        self._dash = figure * rng.uniform(0.3, 0.7)
         self._inked: list[Polygon] = []
 
     def start_lot(self, place: Affine, width: float) -> None:
@@ -208,7 +164,8 @@ class Draft:
         """Ink lines."""
         for line in line_parts([shapely.line_merge(shapely.multilinestrings(line_parts([lines])[0]))])[0]:
             if dashed:
-                starts = np.arange(0, line.length, 1.5 * self._dash)[:, None] + (0, self._dash / 2, self._dash)
+                dash, gap = self.figure * self.rng.uniform((0.3, 0.15), (1.2, 0.55))
+                starts = np.arange(0, line.length, dash + gap)[:, None] + (0, dash / 2, dash)
                 self._ink(shapely.get_coordinates(line.interpolate(starts.ravel())).reshape(-1, 3, 2), weight)
             else:
                 self._ink([shapely.get_coordinates(line)], weight)
@@ -277,7 +234,7 @@ class Draft:
         weight: float = 0.9,
         spill: float = 1,
     ) -> bool:
-        """Letter a mark at a spot, from (0, 0) to (1, 1), of the room left in a rectangle. Tells whether it fitted."""
+        """Letter a mark at a spot, from (0, 0) to (1, 1), of the room left in a rectangle. Tells if it is legible."""
         low, high = np.reshape(core.bounds, (2, 2))
         strokes = self._written(text, max(size, 0.5), None)
         extent = np.ptp(np.vstack(strokes), axis=0)
@@ -290,6 +247,9 @@ class Draft:
             return False
         self._inked.append(bounds)
         self._ink([stroke + center for stroke in strokes], weight * self.rng.choice([0.8, 1, 1, 1.25]))
+        if name and self.rng.random() < _BLOTTED:
+            self.blots.append(transformed(bounds, self.place))
+            return False
         if name:
             self.marks.append((name, transformed(bounds, self.place)))
         return True

@@ -74,7 +74,12 @@ _GLYPHS = {
     "d": ["~35 16 04 12 34;38 32"],
     "e": ["~04 35 16 04 12 33"],
     "f": ["~38 17 12;06 36"],
-    "g": ["~35 16 04 12 34;~36 32 20 01", "~35 16 04 13 35;~46 32 10 01 33", "~26 05 14 35 26;~14 03 32 20 01 12"],
+    "g": [
+        "~35 16 04 12 34;~36 32 20 01",
+        "~35 16 04 13 35;~46 32 10 01 33",
+        "~26 05 14 35 26;~14 03 32 20 01 12",
+        "~46 26 04 12 44;~46 42 20 01",
+    ],
     "h": ["08 02;~04 26 35 32"],
     "i": ["02 06;08 08"],
     "k": ["08 02;36 04 32"],
@@ -88,7 +93,7 @@ _GLYPHS = {
     "t": ["~17 13 22;06 26"],
     "u": ["~06 03 12 34;36 32"],
     "v": ["06 12 36"],
-    "w": ["06 12 25 32 46", "~06 02 25;~26 22 44 46", "~05 16 12 35;~36 32 54 56"],
+    "w": ["06 12 25 32 46", "~06 02 25;~26 22 44 46", "~05 16 12 35;~36 32 54 56", "06 16 12 36 42 66 56"],
     "y": ["06 22;46 10"],
     "&": ["~52 16 28 36 04 12 45"],
     ".": ["02 02"],
@@ -112,7 +117,7 @@ class Hand:
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Hand":
         """Invent a draftsman."""
-        return cls(rng.uniform(0.05, 0.6), rng.uniform(0.7, 1.35), rng.uniform(0.5, 1.9), rng.uniform(0.08, 0.28))
+        return cls(rng.uniform(0.05, 0.6), rng.uniform(0.7, 1.6), rng.uniform(0.5, 1.9), rng.uniform(0.08, 0.28))
 
     def write(self, rng: np.random.Generator, text: str, height: float) -> list[np.ndarray]:
         """Give (N, 2) strokes, y down, centered on the origin, with capitals `height` tall."""
@@ -120,7 +125,8 @@ class Hand:
         for character in text:
             glyph = self._half(rng) if character == "½" else self._glyph(rng, character)
             strokes += [stroke + np.array([left, rng.normal(0, self.shake / 2)]) for stroke in glyph]
-            left += max(stroke[:, 0].max() for stroke in glyph) + self.spacing
+            if character != "'" or rng.random() < 0.4:  # an apostrophe mostly takes no room
+                left += max(stroke[:, 0].max() for stroke in glyph) + self.spacing
         breadth, slant = self.breadth * np.exp(rng.normal(0, 0.1)), self.slant + rng.normal(0, 0.07)
         shaping = np.array([[breadth, 0], [slant, -1]]) * height / _CAPITAL
         strokes = [stroke @ shaping for stroke in strokes if len(stroke) > 1]

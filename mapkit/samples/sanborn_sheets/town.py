@@ -81,6 +81,7 @@ def works(rng: np.random.Generator, width: float) -> list[Building]:
     """A church, a school or a mill."""
     material = str(rng.choice(_MATERIALS, p=_SHOP_ODDS))
     hall = [Part(box(3, 3, rng.uniform(11, width - 2), rng.uniform(14, 33)), material, _stories(rng), "other")]
+    hall[0].open = material == "frame" and rng.random() < 0.5
     hall[0].shape = _with_bay(rng, hall[0])
     for _ in range(rng.integers(5)):
         annex = _beside(rng, hall[rng.integers(len(hall))].core, rng.uniform(2, 7), rng.uniform(3, 12))
