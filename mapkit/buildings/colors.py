@@ -47,7 +47,7 @@ def usual_tints(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
 def sample_colors(
     sheet: xr.DataArray, shapes: np.ndarray, names: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Read some (N, 3) pixels under shapes in pixels, with their shapes' names. Lettering on a wash is passed over."""
+    """Read some (N, 3) pixels under shapes in pixels, with their shapes' names. Stray colors are passed over."""
     shapes = shapely.intersection(
         np.where(shapely.area(shapes) > 0, shapes, shapely.buffer(shapes, 1.5)), Frame.of(sheet).box
     )
@@ -64,9 +64,9 @@ def sample_colors(
     for row, under in zip(
         chosen, map_blocks(partial(_under, dict(zip(bounds, shapes[chosen], strict=True))), sheet, blocks), strict=True
     ):
-        lightness = under.sum(axis=1)
-        dark = np.quantile(lightness, 0.3)
-        pixels.append(rng.permutation(under[lightness <= dark if names[row] == "ink" else lightness >= dark])[:_PIXELS])
+        typical = np.quantile(under, 0.1 if names[row] == "ink" else 0.6, axis=0)
+        nearest = np.argsort(np.abs(under - typical).sum(axis=1))[: len(under) // 2 + 1]
+        pixels.append(under[rng.permutation(nearest)[:_PIXELS]])
         labels += [names[row]] * len(pixels[-1])
     return np.vstack(pixels), np.array(labels, object)
 

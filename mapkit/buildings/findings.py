@@ -21,12 +21,15 @@ class Findings:
         `MARK_COLUMNS`: the chance of the `presence` of a figure or a use, and `confidence` in its `name`.
     figure, wall
         The height of a story figure, and the width of the strip between two rooms.
+    washes_suffice
+        Whether a room with no mark on it is a building all the same.
     """
 
     rooms: pd.DataFrame
     marks: pd.DataFrame
     figure: float
     wall: float
+    washes_suffice: bool = False
 
 
 def mark_table(blocks: list[np.ndarray], names: tuple[str, ...]) -> pd.DataFrame:

@@ -34,7 +34,7 @@ def assemble(findings: Findings) -> pd.DataFrame:
     # A key map's blocks, a stain and a cistern are colored too, but no surveyor has put a figure on them.
     by_building = parts.groupby("building")
     marked, sizes = by_building["marked"].transform("any"), by_building["size"].transform("sum")
-    parts = parts[marked | ((sizes < _UNMARKED_LIMIT) & (parts["material"] == "frame"))]
+    parts = parts[marked | findings.washes_suffice | ((sizes < _UNMARKED_LIMIT) & (parts["material"] == "frame"))]
     order = parts.assign(lettered=parts["use"].notna() & parts["principal"]).sort_values(
         ["lettered", "size"], ascending=False
     )

@@ -40,7 +40,7 @@ def read_sheet(
     washes = whole_polygons(blocks, area, _SMALLEST * figure**2, 0.3)
     rooms = pd.DataFrame({"geometry": washes.polygons, "confidence": washes.means[:, 0], "crossed": 0.0})
     rooms = rooms.assign(material=np.array(MATERIALS)[washes.classes], compartment=rooms.index)
-    return Findings(rooms, marks, figure, wall=0.15 * figure)
+    return Findings(rooms, marks, figure, wall=0.15 * figure, washes_suffice=True)
 
 
 class MarkBatcher:

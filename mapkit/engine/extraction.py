@@ -56,7 +56,11 @@ class View:
 
 def search_area(sheet: xr.DataArray, within: Any) -> shapely.Geometry:
     """Where to look, in pixels: `within`, or by default the map face."""
-    return face_in_pixels(sheet) if within is None else area_in_pixels(within, Frame.of(sheet), "within")
+    return (
+        face_in_pixels(sheet, printed_only=True)
+        if within is None
+        else area_in_pixels(within, Frame.of(sheet), "within")
+    )
 
 
 def map_views(

@@ -7,6 +7,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from scipy.spatial import KDTree
 
 from mapkit.errors import ArgumentError, CoordinateError, FeatureError
 from mapkit.features import coverage
@@ -55,36 +56,43 @@ def mosaic(
             )
     target = choose_crs(None, crs, "the mosaic") or layers[0].crs
     rows, sheets = _gathered(layers, target, by)
-    local_sheets, local = in_common_meters([sheets, rows[["geometry"]]])
-    reach = tolerance or _PIXELS * max(map(coverage.pixel_size, layers)) or _METERS
-
-    shapes, classes = shapely.force_2d(local.geometry.to_numpy()), pd.factorize(class_names(rows, ""))[0]
-    sheet = rows.pop("_sheet").to_numpy(int)
-    dimensions = shapely.get_dimensions(shapes)
-    parts = [rows[:0].assign(at_edge=False)]
-    if (dimensions == 0).any():
+    if (shapely.get_dimensions(rows.geometry.to_numpy()) == 0).any():
         raise FeatureError("Points cannot be joined. Give lines or polygons.")
+    pixel = max(map(coverage.pixel_size, layers))
+    joined = _joined(rows, sheets, tolerance or _PIXELS * pixel or _METERS)
+    joined = joined[[*joined.columns.drop(["_sheet", "geometry"]), "geometry"]]
+    joined.attrs = {}
+    grounds = sheets.geometry.make_valid().groupby(sheets["name"]).agg(shapely.union_all)
+    return coverage.with_coverage(joined, grounds.to_dict(), pixel)
+
+
+def _joined(rows: gpd.GeoDataFrame, sheets: gpd.GeoDataFrame, tolerance: float) -> gpd.GeoDataFrame:
+    local_sheets, local = in_common_meters([sheets, rows[["geometry"]]])
+    shapes, classes = shapely.force_2d(local.geometry.to_numpy()), pd.factorize(class_names(rows, ""))[0]
+    sheet, dimensions = rows["_sheet"].to_numpy(int), shapely.get_dimensions(shapes)
+    parts = [rows[:0].assign(at_edge=False)]
     for _, members in local_sheets.groupby("edition"):
         grounds = members.geometry.make_valid().to_numpy()
         _check_one_edition(members["name"].to_numpy(), grounds)
         for dimension, join in ((1, join_lines), (2, join_polygons)):
             if len(own := np.flatnonzero(np.isin(sheet, members.index) & (dimensions == dimension))):
-                joined, source, at_edge = join(
-                    shapes[own], members.index.get_indexer(sheet[own]), classes[own], grounds, reach
-                )
-                part = rows.iloc[own[source]].assign(at_edge=at_edge)
+                numbers = members.index.get_indexer(sheet[own])
+                joined, source, at_edge = join(shapes[own], numbers, classes[own], grounds, tolerance)
+                part = rows.iloc[own[source]].assign(at_edge=at_edge).reset_index(drop=True)
                 changed = ~shapely.equals_exact(joined, shapes[own[source]])
-                geometry = part.geometry.to_numpy().copy()
-                geometry[changed] = gpd.GeoSeries(joined[changed], crs=local.crs).to_crs(target).to_numpy()
-                parts.append(renewed(part.set_geometry(geometry, crs=target).reset_index(drop=True), changed))
-    joined = pd.concat(parts, ignore_index=True)
-    joined = joined[[*joined.columns.drop("geometry"), "geometry"]]
-    joined.attrs = {}
-    return coverage.with_coverage(
-        joined,
-        sheets.geometry.make_valid().groupby(sheets["name"]).agg(shapely.union_all).to_dict(),
-        max(map(coverage.pixel_size, layers)),
-    )
+                part.loc[changed, "geometry"] = _projected_back(
+                    joined[changed], local.geometry.iloc[own], rows.geometry.iloc[own]
+                )
+                parts.append(renewed(part, changed))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _projected_back(shapes: np.ndarray, local: gpd.GeoSeries, given: gpd.GeoSeries) -> np.ndarray:
+    """A round trip moves a vertex a little, which would part a junction. So old vertices get their old places."""
+    points, (here, there) = shapely.get_coordinates(shapes), (shapely.get_coordinates(one) for one in (local, given))
+    back = gpd.GeoSeries(shapes, crs=local.crs).to_crs(given.crs).to_numpy()
+    distances, nearest = KDTree(here).query(points)
+    return shapely.transform(back, lambda moved: np.where(distances[:, None] == 0, there[nearest], moved))
 
 
 def _gathered(layers: list[gpd.GeoDataFrame], crs: Any, by: str | None) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:

@@ -13,6 +13,7 @@ from mapkit.sheets.frame import Frame, transformed
 _NEATLINE = 3  # pixels of the scan that the neatline itself takes
 _OVERVIEW = 1400  # lengths below are pixels of an overview this long
 _MIN_SHARE = 0.3  # of the sheet; a smaller box is an inset or a legend
+_MIN_PRINTED = 0.75  # of the sheet; with less, the white is its paper
 _INK_CONTRAST = 16  # gray levels, in any band
 _MIN_SUPPORT = 0.5  # of a side's length that must lie on one smooth curve
 _MAX_EXITS = 3  # strokes from the face to the sheet's edge; a crease or a scanner's streak makes two
@@ -28,8 +29,8 @@ def find_face(sheet: xr.DataArray) -> shapely.Polygon:
     return Frame.of(sheet).to_world(face_in_pixels(sheet))
 
 
-def face_in_pixels(sheet: xr.DataArray) -> shapely.Polygon:
-    """`find_face` in the sheet's own pixels."""
+def face_in_pixels(sheet: xr.DataArray, printed_only: bool = False) -> shapely.Polygon:
+    """`find_face` in the sheet's own pixels. `printed_only` leaves out the blank rim of a sheet that has no collar."""
     frame = Frame.of(sheet)
     whole = frame.outline
     if frame.panel is not None:
@@ -46,9 +47,19 @@ def face_in_pixels(sheet: xr.DataArray) -> shapely.Polygon:
     # The paper's edge and an ornamental border lie around the neatline. Two panels side by side do not nest.
     innermost = min(faces, key=lambda face: face.area, default=None)
     if innermost is None or not all(face.contains(innermost.centroid) for face in faces):
-        return whole
+        return _printed(overview, factor, whole) if printed_only else whole
     face = transformed(innermost.simplify(0.5), Affine.scale(factor))
     return face.buffer(-factor - _NEATLINE, join_style="mitre").intersection(whole)  # leave out the neatline itself
+
+
+def _printed(overview: np.ndarray, factor: int, whole: shapely.Polygon) -> shapely.Polygon:
+    """A sheet that was cut to its neatline and reprojected has white wedges, which belong to its neighbors."""
+    patches, _ = cv2.findContours(
+        255 - cv2.inRange(overview, (250,) * 3, (255,) * 3), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )
+    rim = shapely.multipoints(np.vstack([np.empty((0, 1, 2)), *patches])[:, 0] + 0.5).convex_hull
+    hull = transformed(rim.buffer(0.5, join_style="mitre"), Affine.scale(factor)).intersection(whole)
+    return hull if hull.area > _MIN_PRINTED * whole.area else whole
 
 
 def _ink(overview: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What an image file says of itself: its size, its place, its resolution and which way is up."""
 
+import logging
 import struct
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,9 @@ from mapkit.sheets.decoding import opened
 MAX_PIXELS = 10_000_000_000
 CHUNK = 1024
 _SCREEN_DPI = 96
+
+# tifffile is asked only for the orientation. GDAL reads nodata, and takes values that tifffile warns of.
+logging.getLogger("tifffile").addFilter(lambda record: "GDAL_NODATA" not in record.getMessage())
 
 
 @dataclass(frozen=True)

@@ -102,3 +102,18 @@ def test_a_network_is_routable_in_networkx():
     assert nx.shortest_path_length(graph, at[100, 0], at[40, 30], weight="length") == 90
     assert not nx.has_path(graph, at[0, 0], at[70, 20])
     assert sorted(name for *_, name in graph.edges(data="name")) == ["bridge", "main", "main", "spur"]
+
+
+def test_junctions_hold_in_a_crs_whose_round_trip_is_inexact():
+    lines = [
+        LineString([(100, 300), (900, 300)]),
+        LineString([(900, 300), (900, 800)]),
+        LineString([(900, 300), (1900, 350)]),
+    ]
+    swiss = [
+        seen_on(name, lines, *span).to_crs("+proj=laea +lat_0=41 +lon_0=-87 +ellps=bessel +towgs84=600,70,400,1,1,2,7")
+        for name, span in (("a", (0, 1100)), ("b", (1000, 2000)))
+    ]
+    joined = mapkit.mosaic(swiss)
+    assert len(joined) == 3
+    assert len(np.unique(shapely.get_coordinates(joined.boundary), axis=0)) == 4

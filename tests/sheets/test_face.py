@@ -5,8 +5,9 @@ import shapely
 from shapely.affinity import affine_transform
 
 from mapkit import find_face, samples
+from mapkit.engine.extraction import search_area
 from mapkit.sheets.opening import sheet_from_array
-from tests.helpers import blank_sheet, picture
+from tests.helpers import blank_sheet, noise, picture
 
 
 def assert_close(found, wanted, pixels=6):
@@ -53,3 +54,11 @@ def ruled(*rectangles):
 def test_without_a_sure_collar_nothing_is_lost(make):
     sheet = make()
     assert find_face(sheet).equals(shapely.box(0, 0, sheet.shape[2], sheet.shape[1]))
+
+
+def test_white_wedges_are_in_the_face_but_are_not_searched():
+    image, quad = noise(400, 600), np.array([(20, 0), (600, 10), (570, 400), (0, 380)])
+    image[cv2.fillPoly(np.zeros((400, 600), np.uint8), [quad], 1) == 0] = 255
+    sheet = sheet_from_array(image, "clipped")
+    assert find_face(sheet).area == 400 * 600
+    assert search_area(sheet, None).hausdorff_distance(shapely.Polygon(quad)) < 2
