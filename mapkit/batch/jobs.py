@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,7 +22,8 @@ from mapkit.sheets.opening import list_scans
 from mapkit.tables import Table, read_table
 
 SHEET, OUTPUT = "sheet_path", "output"
-_NUMBER = r"[-+]?(0|[1-9]\d*)([.,]\d+)?"  # with a leading zero it is a code
+_NUMBER = r"[-+]?(0|[1-9]\d*)([.,]\d+)?([eE][-+]\d+)?"  # with a leading zero it is a code
+_WORDS = {"true": True, "false": False, "none": None}
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def plan(notebook: PathLike, sheets: PathLike | pd.DataFrame, shared: Mapping[st
     if not rows:
         raise ArgumentError("The batch has no sheets. Give a folder of scans, or a table with a row for each.")
 
-    stems = [re.sub(r"[^\w.-]+", "_", Path(row.get(SHEET, "")).stem).strip(".")[:80] or "sheet" for row in rows]
+    stems = [_folder_name(row.get(SHEET, "")) for row in rows]
     counts, jobs = Counter(stem.casefold() for stem in stems), {}
     for stem, row in zip(stems, rows, strict=True):
         name = stem if counts[stem.casefold()] == 1 else f"{stem}-{_digest(row)[:8]}"
@@ -68,7 +70,12 @@ def typed(text: str) -> Any:
     """Read a parameter that was given as text."""
     if re.fullmatch(_NUMBER, text):
         return json.loads(text.lstrip("+").replace(",", "."))
-    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+    return _WORDS.get(text.lower(), text)
+
+
+def _folder_name(sheet_path: str) -> str:
+    stem = unicodedata.normalize("NFC", Path(sheet_path).stem)
+    return re.sub(r"[^\w.-]+", "_", stem).strip(".")[:80] or "sheet"
 
 
 def _read_notebook(path: PathLike) -> tuple[list[str], list[str]]:
@@ -99,12 +106,12 @@ def _column(table: Table, name: str, root: Path) -> dict[int, Any]:
     texts = filled.cells[name]
     if name.endswith("_path"):
         return {row: str(root / os.path.expanduser(text.replace("\\", "/"))) for row, text in texts.items()}  # noqa: PTH111
-    if name == "year" or texts.str.fullmatch(_NUMBER).all():
-        return {
-            row: int(value) if value.is_integer() else float(value)
-            for row, value in zip(texts.index, filled.numbers(name), strict=True)
-        }
-    return {row: text if re.fullmatch(_NUMBER, text) else typed(text) for row, text in texts.items()}
+    has_codes = texts.str.fullmatch(r"0\d+").any()
+    numeric = filled.only(texts.index[(name == "year") | (texts.str.fullmatch(_NUMBER) & (not has_codes))])
+    numbers = dict(zip(numeric.cells.index, numeric.numbers(name).tolist(), strict=True))
+    return {row: _WORDS.get(text.lower(), text) for row, text in texts.items()} | {
+        row: int(number) if number.is_integer() else number for row, number in numbers.items()
+    }
 
 
 def _stamps(value: Any) -> list[tuple]:

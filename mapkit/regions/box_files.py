@@ -130,7 +130,7 @@ def _read_coco(path: PathLike) -> Table:
     try:
         coco = json.loads(read_text(path))
         files, names = (
-            {one["id"]: one[key] for one in coco[part]}
+            {one["id"]: one[key] or "" for one in coco[part]}
             for part, key in (("images", "file_name"), ("categories", "name"))
         )
         rows = []

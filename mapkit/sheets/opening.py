@@ -2,6 +2,7 @@
 
 import hashlib
 import warnings
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +41,8 @@ def open_sheet(
     georeferenced
         False passes over any georeference, to work in pixels.
     """
-    if dpi is not None and not 0 < dpi < np.inf:
-        raise ArgumentError(f"dpi must be a positive number, not {dpi}.")
+    if dpi is not None and not (isinstance(dpi, Real) and 0 < float(dpi) < np.inf):
+        raise ArgumentError(f"dpi must be a positive number, not {dpi!r}.")
     scan = Scan(Path(path).expanduser(), page, dpi)
     scan[:, -1:, -1:]  # a cut-off file fails here, not in the middle of a long job
     transform = scan.transform if georeferenced else Affine.identity()

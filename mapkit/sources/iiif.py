@@ -14,7 +14,7 @@ import shapely
 import xarray as xr
 from affine import Affine
 
-from mapkit.errors import CoordinateError, SourceError
+from mapkit.errors import CoordinateError, SourceError, TableError
 from mapkit.features.selection import polygon_parts
 from mapkit.files import PathLike
 from mapkit.georeferencing.control_points import read_control_points
@@ -56,7 +56,7 @@ def iiif_panels(annotations: PathLike) -> gpd.GeoDataFrame:
                 [*one["properties"]["resourceCoords"], *one["geometry"]["coordinates"][:2]] for one in body["features"]
             ]
             rigid = len(points) == 2 or (body.get("transformation") or {}).get("type") == "helmert"
-            size = [source["width"], source["height"]]
+            size = [int(source["width"]), int(source["height"])]
             panel = {
                 "size": size,
                 "mask": _mask(target["selector"]["value"]),
@@ -141,6 +141,6 @@ def _outline(panel: dict) -> shapely.Geometry:
 def _on_ground(panel: dict) -> tuple[str | None, shapely.Geometry | None]:
     try:
         fit = fit_points(_points(panel), panel["method"])
-    except CoordinateError as error:
+    except (CoordinateError, TableError) as error:
         return str(error), None
     return None, gpd.GeoSeries([transformed(_outline(panel), fit.transform)], crs=fit.crs).to_crs("EPSG:4326")[0]

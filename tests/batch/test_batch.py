@@ -137,6 +137,11 @@ def test_parameters_keep_their_types_and_names_stay_apart(tmp_path):
     assert len({job.name.lower() for job in jobs}) == 2
 
 
+def test_one_odd_cell_leaves_the_other_numbers_alone(tmp_path):
+    Path("list.csv").write_text("path;count\na.tif;3,005E+02\nb.tif;n/a\nc.tif;2\n")
+    assert [job.parameters["count"] for job in plan("job.ipynb", "list.csv", {}, tmp_path)] == [300.5, "n/a", 2]
+
+
 def test_bad_requests_are_refused_before_any_work():
     with pytest.raises(ArgumentError, match="no shared parameter cuont"):
         mapkit.batch.run("job.ipynb", "scans", "out", {"cuont": 1})

@@ -16,6 +16,7 @@ from mapkit.sources import fetching
 from mapkit.widgets import BasemapView
 from tests.georeferencing.test_placing import TRUE, points_of
 from tests.helpers import noise, write_tiff
+from tests.test_docs import ROOT, run_samples
 
 BODY = bytes(range(256)) * 100
 PLACE = (-105.1, 40.0, -105.0, 40.1)
@@ -62,7 +63,9 @@ def test_calls_to_a_site_are_spaced(archive, monkeypatch):
     assert archive.calls[1][2] - archive.calls[0][2] > 0.2
 
 
-def test_usgs_sheets_are_found_shown_and_keep_their_record(archive, tmp_path):
+@pytest.fixture
+def crs(archive, tmp_path):
+    """Stocks the archive with an inventory and one sheet, and gives that one's CRS."""
     rows = [
         f"1,Niwot,24000,1950,1957,-105.125,-105,40.125,40,{archive.url}/CO_Niwot%20A_1950.tif",
         f"2,NA,62500,1904,,-105.25,-105,40.25,40,{archive.url}/gone.tif",
@@ -77,7 +80,17 @@ def test_usgs_sheets_are_found_shown_and_keep_their_record(archive, tmp_path):
         tmp_path / "quad.tif", noise(800, 700), crs=crs, transform=rasterio.Affine(20, 0, -7000, 0, -20, 15_000)
     )
     archive.pages |= {"/inventory": buffer.getvalue(), "/CO_Niwot%20A_1950.tif": quad.read_bytes()}
+    return crs
 
+
+def test_the_manuals_sample_runs(archive, crs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    archive.pages["/hydrography/6/query"] = {"features": []}
+    assert run_samples(ROOT / "docs/archives.md")
+    assert len(list(tmp_path.glob("scans/*.tif"))) == 1
+
+
+def test_usgs_sheets_are_found_shown_and_keep_their_record(archive, crs, tmp_path):
     found = sources.usgs_sheets(PLACE)
     assert list(found["title"]) == ["NA", "Niwot"]
     assert list(sources.usgs_sheets((-105.05, 40.05), scale=24000, years=(1940, 1960))["scan_id"]) == [1]
