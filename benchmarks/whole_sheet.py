@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import psutil
 import rasterio
 import rasterio.shutil
@@ -20,13 +21,13 @@ from rasterio.windows import Window
 import mapkit
 from benchmarks.dufour import load_tiles
 
-SIDE = 970  # every tile has at least this many pixels a side
 
-
-def write_mosaic(data: Path, side: int, path: Path) -> Path:
-    tiles = itertools.cycle([tile.sheet.values[:, :SIDE, :SIDE] for tile in load_tiles(data)])
+def write_mosaic(pictures: list[np.ndarray], side: int, path: Path) -> Path:
+    """Repeat square pieces of some (3, rows, columns) pictures."""
+    step = min(min(picture.shape[1:]) for picture in pictures)
+    tiles = itertools.cycle(picture[:, :step, :step] for picture in pictures)
     with rasterio.open(path, "w", "GTiff", side, side, 3, dtype="uint8", tiled=True) as file:
-        for top, left in itertools.product(range(0, side, SIDE), repeat=2):
+        for top, left in itertools.product(range(0, side, step), repeat=2):
             part = next(tiles)[:, : side - top, : side - left]
             file.write(part, window=Window(left, top, part.shape[2], part.shape[1]))
     return path
@@ -74,9 +75,9 @@ def compare_slices(model: mapkit.lines.LineModel, path: Path) -> None:
 
 
 def main(data: Path, model: Path, side: int = 7000) -> None:
-    loaded = mapkit.load_model(model)
+    loaded, tiles = mapkit.load_model(model), [tile.sheet.values for tile in load_tiles(data)]
     with tempfile.TemporaryDirectory() as folder:
-        tiff = write_mosaic(data, side, Path(folder, "sheet.tif"))
+        tiff = write_mosaic(tiles, side, Path(folder, "sheet.tif"))
         rasterio.shutil.copy(tiff, jpeg := tiff.with_suffix(".jpg"), driver="JPEG", quality=92)
         loaded.extract(mapkit.open_sheet(tiff).isel(x=slice(500), y=slice(500)))  # loads the compiled code
 
@@ -89,7 +90,7 @@ def main(data: Path, model: Path, side: int = 7000) -> None:
         compare_slices(loaded, tiff)
         for length in (side, round(side * 10**0.5)):
             taken, peak = run_command(
-                model, write_mosaic(data, length, Path(folder, f"{length}.tif")), Path(folder, "out.gpkg")
+                model, write_mosaic(tiles, length, Path(folder, f"{length}.tif")), Path(folder, "out.gpkg")
             )
             print(f"mapkit extract, {length**2 / 1e6:.0f} megapixels: {taken:.1f} s, peak {peak:.2f} GiB")
 

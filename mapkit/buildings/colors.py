@@ -18,6 +18,7 @@ LEVELS = 64  # of each band in the table
 WHITE = 220  # what paper is scaled to, where colors are taken relative to it
 _SHAPES, _PIXELS = 60, 30  # the most that are sampled: of each class, and of each shape
 _TINTS = 150
+_RARE = ("iron", "adobe")  # and easily taken for dirty paper, or dirty frame
 
 
 def fit_table(pixels: np.ndarray, names: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -37,8 +38,8 @@ def look_up(table: np.ndarray, pixels: np.ndarray) -> np.ndarray:
 
 def usual_tints(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Give colors of each material's wash and of aged paper, relative to the paper nearby, with their names."""
-    names = np.repeat(MATERIALS, _TINTS)
-    shades = np.exp(rng.normal(-0.01, 0.025, (len(names), 1)))  # dirt and lettering darken a room
+    names = np.repeat(MATERIALS, [_TINTS // (3 if name in _RARE else 1) for name in MATERIALS])
+    shades = np.exp(rng.normal(-0.01, 0.02, (len(names), 1)) - rng.exponential(0.03, (len(names), 1)))  # dirt, and ink
     washes = WHITE * shades * np.array([tint(rng, name) for name in names])
     bare = WHITE * shades[:_TINTS] - rng.uniform(-0.1, 0.2, (_TINTS, 1)) * BROWNING + rng.normal(0, 1.5, (_TINTS, 3))
     return np.vstack([washes, bare]), np.r_[names, ["paper"] * _TINTS]

@@ -12,11 +12,13 @@ from mapkit.networks.plan_reader import STORIES
 
 _FIGURE_PRESENT, _USE_PRESENT, _LEGIBLE = 0.35, 0.6, 0.5
 _NO_FIGURE, _ILLEGIBLE = 0.6, 0.25  # the confidence of a part with no story figure, and with a mark that cannot be read
+_SMUDGED = 0.15
 _OWN_BUILDING = 30  # the area from which a masonry room with a figure is a building, even if its use was not read
 _ANNEX, _ANNEX_SHARE = 25, 0.4  # a frame room with words on it that is smaller than both belongs to its neighbor
-_GALLERY_WIDTH, _FRONTAGE = 2.8, 2
+_GALLERY_WIDTH, _FRONTAGE = 4, 2
 _LEAST_CONTACT = 0.35
-_UNMARKED_LIMIT = 20  # the area of the largest building that may have no mark at all
+_SMALLEST, _UNMARKED_LIMIT = 0.6, 20  # areas: of any building, and of the largest that may have no mark at all
+_SQUARE = 0.85  # of its envelope
 
 
 def assemble(findings: Findings) -> pd.DataFrame:
@@ -31,14 +33,21 @@ def assemble(findings: Findings) -> pd.DataFrame:
     parts = _share_out_galleries(parts, findings)
     parts["building"] = _group(parts, _contacts(parts, findings))
 
-    # A key map's blocks, a stain and a cistern are colored too, but no surveyor has put a figure on them.
-    by_building = parts.groupby("building")
-    marked, sizes = by_building["marked"].transform("any"), by_building["size"].transform("sum")
-    parts = parts[marked | findings.washes_suffice | ((sizes < _UNMARKED_LIMIT) & (parts["material"] == "frame"))]
+    parts = parts[_are_buildings(parts) | findings.washes_suffice]
     order = parts.assign(lettered=parts["use"].notna() & parts["principal"]).sort_values(
         ["lettered", "size"], ascending=False
     )
     return parts.assign(main=~order["building"].duplicated()).reset_index(drop=True)
+
+
+def _are_buildings(parts: pd.DataFrame) -> pd.Series:
+    """A stain, a cistern and a key map's block are colored too, but no surveyor has put a figure on them."""
+    shapes = parts["geometry"].to_numpy()
+    is_square = shapely.area(shapes) > _SQUARE * shapely.area(shapely.oriented_envelope(shapes))
+    sizes = parts.groupby("building")["size"].transform("sum")
+    is_shed = (sizes < _UNMARKED_LIMIT) & (parts["material"] == "frame")
+    shown = parts["marked"] | (is_square & (parts["worded"] | is_shed))
+    return shown.groupby(parts["building"]).transform("any") & (sizes > _SMALLEST)
 
 
 def _with_marks(findings: Findings) -> pd.DataFrame:
@@ -50,6 +59,8 @@ def _with_marks(findings: Findings) -> pd.DataFrame:
     # A note may stand beside a letter, so words are taken for the use only where there is no clear letter.
     # Likewise any stray stroke looks like a 1, as does the figure of a lean-to whose wall was missed.
     marks["rank"] = marks["sureness"] * marks["name"].map({"other": 0.7, "1": 0.5}).fillna(1).astype(float)
+    # So a 1 does not stand in for a smudge, which may be the true figure.
+    marks["rank"] = marks["rank"].mask(marks["confidence"] < _SMUDGED, 0.7 * marks["presence"])
     marks = marks.sort_values("rank", ascending=False)
     is_figure = marks["name"].isin(STORIES)
     figures, uses = (
@@ -58,8 +69,9 @@ def _with_marks(findings: Findings) -> pd.DataFrame:
 
     rooms["stories"] = figures["name"].where(figures["confidence"] > _LEGIBLE).astype(float)
     rooms["use"] = uses["name"].where(uses["confidence"] > _LEGIBLE).astype(object).mask(rooms["crossed"] > 0.5, STABLE)
+    rooms["worded"] = uses["sureness"] > 0.8
     rooms["marked"] = (
-        rooms["stories"].notna() | (rooms["use"] == STABLE) | (uses["sureness"] > 0.8) & (rooms["use"] != "other")
+        rooms["stories"].notna() | (rooms["use"] == STABLE) | (rooms["worded"] & (rooms["use"] != "other"))
     )
     for table, column, if_absent in ((figures, "stories", _NO_FIGURE), (uses, "use", 1)):
         rooms["confidence"] *= (

@@ -13,7 +13,8 @@ from mapkit.errors import ArgumentError
 from mapkit.features.network import Network
 from mapkit.metrics.inputs import check_positive, comparable_lines
 
-_MAX_STARTS = 2000  # past this many control points, paths start from a fixed random sample of them
+# In a large network, paths start from a fixed random sample of the control points.
+_STARTS, _MOST_PATHS = (50, 2000), 10_000_000
 _STARTS_AT_ONCE = 100
 
 
@@ -99,7 +100,7 @@ def _one_way(own: _Routes, other: _Routes, snap: float, spacing: float) -> float
     )
 
     count = len(points)
-    starts = np.random.default_rng(0).permutation(count)[:_MAX_STARTS]
+    starts = np.random.default_rng(0).permutation(count)[: np.clip(_MOST_PATHS // count, *_STARTS)]
     similarity, paths = 0.0, 0
     for batch in np.array_split(starts, -(-len(starts) // _STARTS_AT_ONCE)):
         wanted, got = (dijkstra(graph, directed=False, indices=batch)[:, :count] for graph in graphs)

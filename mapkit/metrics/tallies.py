@@ -24,17 +24,21 @@ def line_tally(found: np.ndarray, truth: np.ndarray, area: shapely.Geometry, tol
 
 def area_tally(found: np.ndarray, truth: np.ndarray, area: shapely.Geometry | None) -> Tally:
     """The scores of Maxwell and others (2020), and IoU. With no `area`, the true negatives are unknown."""
-    ours, theirs = (shapely.union_all(polygon_parts(shapes)[0]) for shapes in (found, truth))
+    ours, theirs = (
+        shapely.get_parts(shapely.disjoint_subset_union_all(polygon_parts(one)[0])) for one in (found, truth)
+    )
     if area is not None:
-        ours, theirs = ours.intersection(area), theirs.intersection(area)
-    both, whole = ours.intersection(theirs).area, np.nan if area is None else area.area
-    either = ours.area + theirs.area - both
+        ours, theirs = clipped(ours, area), clipped(theirs, area)
+    first, second = shapely.STRtree(theirs).query(ours, "intersects")
+    both = shapely.area(shapely.intersection(ours[first], theirs[second])).sum()
+    reported, true, whole = shapely.area(ours).sum(), shapely.area(theirs).sum(), np.nan if area is None else area.area
+    either = reported + true - both
     return {
-        "dice": (2 * both, ours.area + theirs.area),
+        "dice": (2 * both, reported + true),
         "iou": (both, either),
-        "precision": (both, ours.area),
-        "recall": (both, theirs.area),
-        "specificity": (whole - either, whole - theirs.area),
+        "precision": (both, reported),
+        "recall": (both, true),
+        "specificity": (whole - either, whole - true),
         "accuracy": (whole - either + both, whole),
     }
 
