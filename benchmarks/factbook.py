@@ -84,7 +84,7 @@ def speed(data: Path, model: Path) -> None:
     cascade = regions.RegionModel(regions.PRESETS["paper"], fast.classes, None)
     with tempfile.TemporaryDirectory() as folder:
         paths, _ = altered(load(data)[0], Path(folder), 1)
-        bare = yardstick(4000, 512) / 16
+        bare = yardstick(PAGE**2)
         for name, finder, some in (("fast", fast, paths), ("cascade", cascade, paths[:2])):
             taken = seconds(lambda finder=finder, some=some: finder.extract_folder(some)) / len(some)
             print(f"{name}: {1000 * taken:.0f} ms a picture, {bare / taken:.2f} times the yardstick")

@@ -14,7 +14,7 @@ def main(data: Path, mines: Path, tufts: Path, side: int = 7000) -> None:
         mines: [mapkit.open_sheet(path).values for path in sorted(data.glob("surface-mines/?.png"))],
         tufts: [mapkit.samples.topographic(seed, collar=False).sheet.values for seed in range(4)],
     }
-    bare = min(yardstick(side, block) for block in (512, 1024))
+    bare = yardstick(side**2)
     for path, tiles in pieces.items():
         model = mapkit.load_model(path)
         with tempfile.TemporaryDirectory() as folder:

@@ -38,7 +38,7 @@ def plainfield(data: Path, output: Path = Path("benchmark-output")) -> None:
 def new_iberia(data: Path, output: Path = Path("benchmark-output")) -> None:
     """Draw the three whole sheets, and time them."""
     paths, model = sorted((data / "sanborn-new-iberia").glob("*_p?.jpg")), buildings.default_model()
-    bare = yardstick(7024, 512)
+    bare = yardstick(6450 * 7650)
     for path in paths:
         results: list[gpd.GeoDataFrame] = []
         taken = seconds(lambda path=path, results=results: results.append(model.extract(mapkit.open_sheet(path))))

@@ -13,10 +13,10 @@ from mapkit import metrics, symbols
 from mapkit.sheets.opening import sheet_from_array
 
 SCORED = shapely.box(70, 40, 1566, 1700)
-SEEDS = (3, 20, 37, 54, 66)  # rows of the truth
+SEEDS = (3, 20, 37, 54, 60, 66)  # rows of the truth; the last lies under a black dash
 
 
-def everglades(data: Path, preset: str = "fast", count: int = 5, output: Path = Path("benchmark-output")) -> None:
+def everglades(data: Path, preset: str = "fast", count: int = 6, output: Path = Path("benchmark-output")) -> None:
     picture = mapkit.open_sheet(data / "usgs-sheets/everglades.png").values.transpose(1, 2, 0)
     tufts = mapkit.read_features(data / "usgs-sheets/everglades.tufts.gpkg")
     for scale in (1, 1 / 3):

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -34,13 +35,17 @@ def write_mosaic(pictures: list[np.ndarray], side: int, path: Path) -> Path:
 
 
 @torch.inference_mode()
-def yardstick(side: int, block: int) -> float:
-    """Seconds for a ResNet-18 U-Net's bare forward pass over a sheet, in blocks that do not overlap."""
-    network = smp.Unet("resnet18", encoder_weights=None).eval().to(memory_format=torch.channels_last)
-    pixels = torch.rand(1, 3, block, block).contiguous(memory_format=torch.channels_last)
-    network(pixels)
-    count = round((side / block) ** 2)
-    return seconds(lambda: [network(pixels).shape for _ in range(count)]) * side**2 / (count * block**2)
+def yardstick(pixels: float) -> float:
+    """Seconds for a ResNet-18 U-Net's bare forward pass, in blocks that do not overlap, at the faster of two sizes.
+
+    It is timed on sixteen megapixels, and scaled.
+    """
+    network, times = smp.Unet("resnet18", encoder_weights=None).eval().to(memory_format=torch.channels_last), []
+    for side in (512, 1024):
+        block = torch.rand(1, 3, side, side).contiguous(memory_format=torch.channels_last)
+        network(block)
+        times.append(sum(seconds(partial(network, block)) for _ in range((4096 // side) ** 2)))
+    return min(times) * pixels / 4096**2
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -81,7 +86,7 @@ def main(data: Path, model: Path, side: int = 7000) -> None:
         rasterio.shutil.copy(tiff, jpeg := tiff.with_suffix(".jpg"), driver="JPEG", quality=92)
         loaded.extract(mapkit.open_sheet(tiff).isel(x=slice(500), y=slice(500)))  # loads the compiled code
 
-        bare = min(yardstick(side, block) for block in (512, 1024))
+        bare = yardstick(side**2)
         print(f"yardstick, {side**2 / 1e6:.0f} megapixels: {bare:.1f} s")
         for path in (tiff, jpeg):
             taken = seconds(lambda path=path: loaded.extract(mapkit.open_sheet(path)))

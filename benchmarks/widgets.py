@@ -13,6 +13,7 @@ import shapely
 import typer
 
 import mapkit
+from benchmarks.dufour import load_tiles
 from benchmarks.whole_sheet import write_mosaic
 from tests.browser.lab import Lab, jupyter_lab
 
@@ -51,7 +52,7 @@ def drags(lab: Lab) -> list[float]:
 
 def main(data: Path, side: int = 14_142, count: int = 50_000) -> None:
     with tempfile.TemporaryDirectory() as name, jupyter_lab(folder := Path(name)) as lab:
-        plain = write_mosaic(data, side, folder / "plain.tif")
+        plain = write_mosaic([tile.sheet.values for tile in load_tiles(data)], side, folder / "plain.tif")
         rasterio.shutil.copy(plain, folder / "jpeg.tif", tiled=True, compress="jpeg", photometric="ycbcr")
         mapkit.write_features(random_lines(count, side), folder / "lines.gpkg")
         lab.execute(

@@ -7,6 +7,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep the tests that share a trained model in one process."""
+    for item in items:
+        shares = "model" in item.fixturenames and not hasattr(item.module, "model")
+        item.add_marker(pytest.mark.xdist_group("model" if shares else item.module.__name__))
+
+
 @pytest.fixture(scope="session")
 def taught():
     return mapkit.samples.topographic(seed=3, size=1536, georeferenced=False)

@@ -35,7 +35,7 @@ from mapkit.training.devices import Device, best_precision
 
 _TILING = Tiling(size=1024, halo=96, stride=16)
 _RIM = 8  # pixels
-_SMOOTHING = 1.2  # pixels
+_SMOOTHING = 0.7  # pixels
 _TOLERANCE = 0.3  # pixels
 
 

@@ -12,6 +12,8 @@ from mapkit.engine.extraction import View
 from mapkit.features.network import group_linked
 from mapkit.features.selection import clipped, polygon_parts
 
+_DETAIL = 0.06  # cells
+
 
 @dataclass(frozen=True)
 class Pieces:
@@ -49,6 +51,8 @@ def outline_block(probability: np.ndarray, threshold: float, view: View, others:
             means = (sums[:, 1:] / np.maximum(sums[:, :1], 1))[_patch_of(polygons, patch)]
         parts.append(Pieces(polygons, np.full(len(polygons), number), means))
     pieces = Pieces.stack(parts)
+    # Contours have a vertex in every cell, and all blocks' are held at once.
+    pieces = pieces.with_shapes(shapely.simplify(pieces.polygons, _DETAIL, preserve_topology=False))
     on_sheet = shapely.transform(pieces.polygons, lambda points: view.to_sheet(points * cell))
     return pieces.with_shapes(clipped(on_sheet, shapely.box(*view.block.core)))
 
@@ -69,7 +73,7 @@ def whole_polygons(blocks: Sequence[Pieces], area: shapely.Geometry, min_size: f
     weights = shapely.area(pieces.polygons)
     means = np.array([np.bincount(group, weights * values) for values in pieces.means.T]) / np.bincount(group, weights)
     whole = Pieces(welded, pieces.classes[leaders], means.T).with_shapes(welded)
-    tidy = shapely.simplify(without_small_holes(whole.polygons, min_size), tolerance)
+    tidy = shapely.simplify(without_small_holes(whole.polygons, min_size), tolerance, preserve_topology=False)
     whole = whole.with_shapes(clipped(tidy, area))
     return whole.with_shapes(np.where(shapely.area(whole.polygons) >= min_size, whole.polygons, shapely.Polygon()))
 

@@ -62,8 +62,9 @@ def line_parts(geometry: Any) -> tuple[np.ndarray, np.ndarray]:
 def polygon_parts(geometry: Any) -> tuple[np.ndarray, np.ndarray]:
     """Break geometries into valid Polygons, repairing any that cross themselves. Also returns each one's source."""
     parts, source = shapely.get_parts(np.asarray(geometry, object), return_index=True)
-    repaired = shapely.make_valid(parts, method="structure", keep_collapsed=False)
-    parts, nested = shapely.get_parts(repaired, return_index=True)
+    broken = ~shapely.is_valid(parts)
+    parts[broken] = shapely.make_valid(parts[broken], method="structure", keep_collapsed=False)
+    parts, nested = shapely.get_parts(parts, return_index=True)
     keep = shapely.area(parts) > 0
     return parts[keep], source[nested][keep]
 

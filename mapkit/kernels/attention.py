@@ -38,7 +38,9 @@ def deformable_attention(value: Tensor, shapes: Shapes, locations: Tensor, weigh
     shapes = as_shapes(shapes)
     _check(value, shapes, locations=locations, weights=weights)
     if value.is_cpu or (value.is_cuda and _HAS_TRITON):
-        return _attend(value, shapes, locations, weights, None)
+        # A registered operator loads torch's compiler on its first call: a second that inference can spare.
+        is_plain = not torch.compiler.is_compiling() and torch.is_inference_mode_enabled()
+        return (_forward if is_plain else _attend)(value, shapes, locations, weights, None)
     level_table(shapes, value.shape[1])
     _announce_torch_form(value.device.type)
     return reference_attention(value, shapes, locations, weights)
@@ -85,14 +87,16 @@ def _backend(value: Tensor) -> ModuleType:
     return on_numba
 
 
-@torch.library.custom_op("mapkit::deformable_attention", mutates_args=())
-def _attend(value: Tensor, shapes: Tensor, points: Tensor, weights: Tensor, reference: Tensor | None) -> Tensor:
+def _forward(value: Tensor, shapes: Tensor, points: Tensor, weights: Tensor, reference: Tensor | None) -> Tensor:
     """With a `reference`, `points` are offsets and `weights` are logits."""
     levels = level_table(shapes, value.shape[1])
     if not value.numel() or not weights.numel():
         return _like_output(value, shapes, points, weights, reference).zero_()
     fused = () if reference is None else (reference,)
     return _backend(value).forward(value, levels, points, weights, *fused)
+
+
+_attend = torch.library.custom_op("mapkit::deformable_attention", _forward, mutates_args=())
 
 
 @torch.library.custom_op("mapkit::deformable_attention_backward", mutates_args=())

@@ -15,7 +15,7 @@ from mapkit.symbols.boxes import sizes_of
 from mapkit.symbols.seeds import DEFAULT_CLASS
 
 _GAP = 2.8  # spacings; one missing symbol leaves a gap of two
-_MARGIN = 0.42  # spacings, from the outermost symbols' centers to the outline
+_MARGIN = 0.45  # spacings, from the outermost symbols' centers to the outline
 _NEIGHBOR = 3  # the distance to the third nearest is about the spacing, at the rim as well as inside
 _WIDEST_SPACING = 4  # times the symbol's length; symbols that stand farther apart fill nothing
 
