@@ -6,9 +6,9 @@ from mapkit.networks.dense import DenseSettings
 from mapkit.networks.unet import UNetSettings
 from mapkit.training.optimization import Optimization
 
-# A few polygons are soon learned by heart, hence the strong weight decay.
+# A few polygons are soon learned by heart, hence the small network and the strong weight decay.
 PRESETS = by_name(
-    Preset("fast", DenseSettings(), Optimization(4e-3, 0.5, muon=True), Augmentation(scale=0.4), 96, 16),
+    Preset("fast", DenseSettings(), Optimization(4e-3, 0.2, muon=True), Augmentation(scale=0.4), 96, 16),
     Preset(
         "paper",
         UNetSettings(),

@@ -19,8 +19,8 @@ CELL = 2  # pixels to a side of one cell of the maps
 class DenseSettings:
     """The trunk's channels at strides 2, 4, 8 and 16, and its depths at the last three."""
 
-    widths: tuple[int, ...] = (32, 48, 64, 64)
-    depths: tuple[int, ...] = (3, 2, 1)
+    widths: tuple[int, ...] = (24, 32, 32, 32)
+    depths: tuple[int, ...] = (3, 1, 0)
 
 
 @dataclass(frozen=True)
