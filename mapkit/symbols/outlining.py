@@ -15,7 +15,7 @@ from mapkit.symbols.boxes import sizes_of
 from mapkit.symbols.seeds import DEFAULT_CLASS
 
 _GAP = 2.8  # spacings; one missing symbol leaves a gap of two
-_MARGIN = 0.45  # spacings, from the outermost symbols' centers to the outline
+_MARGIN = 0.4  # spacings, from the outermost symbols' centers to the outline
 _NEIGHBOR = 3  # the distance to the third nearest is about the spacing, at the rim as well as inside
 _WIDEST_SPACING = 4  # times the symbol's length; symbols that stand farther apart fill nothing
 
@@ -23,7 +23,7 @@ _WIDEST_SPACING = 4  # times the symbol's length; symbols that stand farther apa
 def outline(boxes: gpd.GeoDataFrame, gap: float | None = None, min_symbols: int = 1) -> gpd.GeoDataFrame:
     """Turn symbols into the Polygons that they fill, class by class and sheet by sheet.
 
-    An outline lies almost half a spacing outside the outermost symbols, but not beyond the ground
+    An outline lies 0.4 spacings outside the outermost symbols, but not beyond the ground
     that was searched. A bare patch wider than `gap` becomes a hole or a bay; by default that is
     almost three spacings. `gap` is in meters, or in coordinate units where there is no CRS.
     Polygons with fewer `symbols` than `min_symbols` are left out.

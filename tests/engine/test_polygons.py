@@ -25,7 +25,10 @@ def traced(values, block, zoom=1.0, min_size=0):
 def test_block_edges_change_nothing(seed, block):
     values = np.clip(0.5 + 3 * gaussian_filter(np.random.default_rng(seed).normal(size=(70, 90)), 3), 0, 1)
     one, many = traced(values, 100), traced(values, block)
-    assert sorted(shapely.area(many.polygons)) == pytest.approx(sorted(shapely.area(one.polygons)), abs=1e-3)
+    holes = [sorted(shapely.get_num_interior_rings(found.polygons)) for found in (one, many)]
+    assert holes[0] == holes[1]
+    outlines = [shapely.multipolygons(found.polygons).boundary for found in (one, many)]
+    assert shapely.hausdorff_distance(*outlines) < 0.15  # each block thins its own vertices
     assert shapely.is_valid(many.polygons).all()
     assert shapely.area(many.polygons).sum() == pytest.approx((values > 0.5).sum(), rel=0.03)
 

@@ -72,9 +72,9 @@ ROAD = layer([(10, 10), (300, 200)])
     [
         ([], {}, "list like"),
         ((blank_sheet(), ROAD), {}, "list like"),
-        ([(blank_sheet(), layer())], {}, "no line to learn from"),
-        ([(blank_sheet(), ROAD.assign(on_map=False))], {}, "no line to learn from"),
-        ([(blank_sheet(), ROAD, shapely.box(300, 0, 400, 50))], {}, "no line to learn from"),
+        ([(blank_sheet(), layer())], {}, "no label to learn from"),
+        ([(blank_sheet(), ROAD.assign(on_map=False))], {}, "no label to learn from"),
+        ([(blank_sheet(), ROAD, shapely.box(300, 0, 400, 50))], {}, "no label to learn from"),
         ([(blank_sheet(), ROAD.set_geometry(ROAD.buffer(2)))], {}, "have no lines"),
         ([(blank_sheet(), ROAD.set_crs(4326))], {}, "has a CRS"),
         ([(blank_sheet(), layer(*[[(0, 0), (9, 9)]] * 40, label=range(40)))], {}, "40 values"),

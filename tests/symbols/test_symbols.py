@@ -117,11 +117,12 @@ def test_the_gallery_feeds_the_next_collection(tmp_path):
     assert gallery.features["review"].fillna("").value_counts().to_dict() == {"": 18, "accepted": 1, "rejected": 1}
 
 
-def test_wetlands_on_another_sheet(model, unseen, tmp_path):
+def test_wetlands_on_another_sheet(model, tmp_path):
+    unseen = mapkit.samples.topographic(22, 2048).only("marsh")
     model.save(tmp_path / "tufts.safetensors")
     boxes = mapkit.load_model(tmp_path / "tufts.safetensors").extract(unseen.sheet)
     assert metrics.object_scores(boxes, unseen.symbols).f1 > 0.9
-    assert metrics.area_scores(symbols.outline(boxes), unseen.only("marsh").areas).iou > 0.8
+    assert metrics.area_scores(symbols.outline(boxes), unseen.areas).iou > 0.85
 
 
 def test_another_dpi_gives_boxes_of_the_same_ground(model, unseen):

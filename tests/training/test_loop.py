@@ -40,7 +40,8 @@ def test_the_best_weights_are_kept_with_their_threshold(ideal):
 def test_every_step_is_reported_and_the_loss_falls():
     reports = []
     last = climb(Climber(0), [], callback=reports.append)
-    assert [report.step for report in reports] == list(range(1, 101))
+    assert [report.step for report in reports] == [*range(1, 101), 100]
+    assert reports[-1] == last
     assert last.loss < reports[0].loss - 3 and (last.score, last.progress) == (None, 1)
 
 
