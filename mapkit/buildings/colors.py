@@ -72,7 +72,7 @@ def sample_colors(
     return np.vstack(pixels), np.array(labels, object)
 
 
-def stacked(samples: Sequence[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+def pooled(samples: Sequence[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
     """Put several sets of colors and names together."""
     pixels, names = zip(*samples, strict=True)
     return np.vstack(pixels), np.concatenate(names)

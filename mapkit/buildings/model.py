@@ -145,7 +145,7 @@ class BuildingModel(Model):
             for one, own in zip(examples, lessons, strict=True)
         ]
         if preset.name == "paper":
-            self._fit_raw_colors(*colors.stacked(sampled), fine_tuning)
+            self._fit_raw_colors(*colors.pooled(sampled), fine_tuning)
             marked = [one for one, own in zip(examples, lessons, strict=True) if len(own.marks) or len(own.stables)]
             if not marked and not fine_tuning:
                 raise FeatureError(
@@ -157,7 +157,7 @@ class BuildingModel(Model):
             return self._windowed(BoxObjective(self.network), sampler, published.MarkBatcher(marked))
 
         if not preset.network.pretrained:
-            self._fit_tints([], rng)
+            self._fit_tints([], rng, fine_tuning)
         else:
             surveys = [Survey.of(example.sheet) for example in examples]
             self._fit_tints(
@@ -166,6 +166,7 @@ class BuildingModel(Model):
                     for (pixels, names), survey in zip(sampled, surveys, strict=True)
                 ],
                 rng,
+                fine_tuning,
             )
             if not any(
                 len(own.footprints) or len(own.marks) or len(own.stables) or len(one.rejected)
@@ -180,11 +181,16 @@ class BuildingModel(Model):
         zoom = survey.zoom(example.sheet, self._ready("cpu"))
         return replace(example, frame=replace(example.frame, dpi=DPI / zoom)) if zoom else example
 
-    def _fit_tints(self, sampled: list[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator) -> None:
+    def _fit_tints(
+        self, sampled: list[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator, fine_tuning: bool
+    ) -> None:
         usual = colors.usual_tints(rng)
-        pixels, names = colors.stacked([usual, *sampled])
+        pixels, names = colors.pooled([usual, *sampled])
         weights = np.where(np.arange(len(names)) < len(usual[1]), 1, _USER_WEIGHT)
-        self.network.colors[:] = torch.from_numpy(colors.fit_table(pixels, names, weights))
+        table = colors.fit_table(pixels, names, weights)
+        if fine_tuning:  # where the new samples change nothing, what earlier ones taught stands
+            table = np.where(table == colors.fit_table(*usual), self.network.colors.numpy(), table)
+        self.network.colors[:] = torch.from_numpy(table)
 
     def _fit_raw_colors(self, pixels: np.ndarray, names: np.ndarray, fine_tuning: bool) -> None:
         if {"paper", "ink"} <= set(names) and set(names) & set(MATERIALS):

@@ -10,12 +10,12 @@ from scipy.spatial import KDTree
 
 from mapkit.change.editions import Edition
 from mapkit.features.selection import line_parts
+from mapkit.grouping import set_apart
 
 ABSENT, PRESENT, UNKNOWN = 0, 1, 2
 _STEPS = 3  # to a tolerance
 _TURN = 0.8  # the cosine of the most by which two drawings of a line differ in direction
 _LAPSE = 2  # tolerances; a shorter break in a match is the draftsman's doing
-_APART = 1e9
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,5 @@ class Steps:
         behind = np.searchsorted(traveled, traveled - self.tolerance)
         ahead = np.searchsorted(traveled, traveled + self.tolerance, "right") - 1
         doubled = np.exp(2j * np.angle((self.ends[ahead, 1] - self.ends[behind, 0]) @ (1, 1j))) * self.tolerance * _TURN
-        return np.column_stack(
-            [middles, doubled.real, doubled.imag, names.get_indexer(self.edition.classes[self.row]) * _APART]
-        )
+        classes = names.get_indexer(self.edition.classes[self.row])
+        return set_apart(np.column_stack([middles, doubled.real, doubled.imag]), classes)

@@ -92,9 +92,7 @@ class WindowSampler:
         return Window(window.example, recolored(window.image, rng, allowed.color), window.trust, window.transform)
 
     def _cut(self, patch: Patch, transform: Affine) -> Window:
-        # OpenCV puts whole coordinates at pixel centers.
-        matrix = Affine.translation(-0.5, -0.5) @ transform @ Affine.translation(*(patch.block.origin + 0.5))
-        both = cv2.warpAffine(patch.image, np.reshape(matrix[:6], (2, 3)), (self.size, self.size), borderValue=_BLANK)
+        both = warped(patch.image, transform @ Affine.translation(*patch.block.origin), self.size, _BLANK)
         return Window(patch.example, cv2.cvtColor(both, cv2.COLOR_RGBA2RGB), both[::2, ::2, 3] // TRUST_STEP, transform)
 
     def _overprint(self, image: np.ndarray) -> None:
@@ -134,6 +132,13 @@ class WindowSampler:
             column, row = (own - patch.block.origin).astype(int).T
             rows.append(np.insert(own[patch.image[row, column, 3] > 0], 0, number, axis=1))
         return np.vstack(rows)
+
+
+def warped(image: np.ndarray, transform: Affine, size: int, beyond: tuple) -> np.ndarray:
+    """Cut the square of `size` pixels that a transform takes a picture to. Past its edge lies the color `beyond`."""
+    # OpenCV puts whole coordinates at pixel centers.
+    matrix = Affine.translation(-0.5, -0.5) @ transform @ Affine.translation(0.5, 0.5)
+    return cv2.warpAffine(image, np.reshape(matrix[:6], (2, 3)), (size, size), borderValue=beyond)
 
 
 def recolored(image: np.ndarray, rng: np.random.Generator, amount: float) -> np.ndarray:

@@ -84,6 +84,11 @@ def outlines(shapes: np.ndarray) -> np.ndarray:
     return shapes
 
 
+def ends_of(lines: np.ndarray) -> np.ndarray:
+    """Give the (N, 2) first and last Points of LineStrings."""
+    return np.column_stack([shapely.get_point(lines, 0), shapely.get_point(lines, -1)])
+
+
 def require(features: gpd.GeoDataFrame, name: str, wanted: Literal["lines", "polygons"]) -> None:
     """Refuse a layer that holds none of the wanted shapes."""
     if not len((line_parts if wanted == "lines" else polygon_parts)(features.geometry)[0]):

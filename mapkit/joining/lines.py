@@ -5,9 +5,8 @@ import shapely
 from scipy.spatial import KDTree
 
 from mapkit.features.network import group_linked
-from mapkit.features.selection import clipped, line_parts
-
-_APART = 1e9
+from mapkit.features.selection import clipped, ends_of, line_parts
+from mapkit.grouping import set_apart
 
 
 def join_lines(
@@ -26,7 +25,7 @@ def join_lines(
             shapely.box(*shapely.total_bounds([grounds[number], *shapes[rows]])).buffer(1) - shapely.union_all(others),
         )
     lines, row = line_parts(cut)
-    ends = np.column_stack([shapely.get_point(lines, 0), shapely.get_point(lines, -1)]).ravel()
+    ends = ends_of(lines).ravel()
     tips, of_end = shapely.get_coordinates(ends), row.repeat(2)
     rims = shapely.boundary(own)
     shapely.prepare(rims)
@@ -72,7 +71,7 @@ def _shares(grounds: np.ndarray, margin: float) -> np.ndarray:
 
 def _paired(tips: np.ndarray, sheet: np.ndarray, classes: np.ndarray, tolerance: float) -> np.ndarray:
     """Pair ends of one class on different sheets, the nearest first."""
-    near = KDTree(np.column_stack([tips, classes * _APART])).query_pairs(tolerance, output_type="ndarray")
+    near = KDTree(set_apart(tips, classes)).query_pairs(tolerance, output_type="ndarray")
     near = near[sheet[near[:, 0]] != sheet[near[:, 1]]]
     free, pairs = np.ones(len(tips), bool), []
     for pair in near[np.argsort(np.hypot(*(tips[near[:, 0]] - tips[near[:, 1]]).T))]:

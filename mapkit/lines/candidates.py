@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-_APART = 1e7  # pixels; keeps classes from snapping to each other
+from mapkit.grouping import set_apart
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Candidates:
     @cached_property
     def placed(self) -> np.ndarray:
         """The points, with a third coordinate that sets the classes far apart."""
-        return np.column_stack([self.points, self.classes * _APART])
+        return set_apart(self.points, self.classes)
 
     def snapped(self, keep: np.ndarray, reach: float) -> "Candidates":
         """Keep some nodes, and move each edge to the kept nodes nearest its ends, if they are within `reach`.

@@ -42,4 +42,4 @@ def area_scores(found: gpd.GeoDataFrame, truth: gpd.GeoDataFrame, within: Any = 
     )
     ground = shapely.union_all(polygon_parts(rest[0].geometry)[0]) if rest else None
     tally = area_tally(ours.geometry.to_numpy(), theirs.geometry.to_numpy(), ground)
-    return AreaScores(**{name: part / whole if whole else 1.0 for name, (part, whole) in tally.items()})
+    return AreaScores(**{name: float(part / whole) if whole else 1.0 for name, (part, whole) in tally.items()})

@@ -9,9 +9,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
+from mapkit.grouping import set_apart
 from mapkit.networks.objective import UNKNOWN
-
-_APART = 1e5  # pixels; keeps different windows and classes from matching each other
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Graphs:
 
     def match(self, points: np.ndarray, layer: np.ndarray, within: float) -> np.ndarray:
         """Find the nearest point to each of (N, 2) `points` in its layer, or -1."""
-        distances, index = self._tree.query(np.column_stack([points, layer * _APART]), distance_upper_bound=within)
+        distances, index = self._tree.query(set_apart(points, layer), distance_upper_bound=within)
         return np.where(np.isfinite(distances), index, -1)
 
     def path_lengths(self, pairs: np.ndarray, limit: float, hops: bool = False) -> np.ndarray:
@@ -41,7 +40,7 @@ class Graphs:
 
     @cached_property
     def _tree(self) -> KDTree:
-        return KDTree(np.column_stack([self.points, self.layer * _APART]), balanced_tree=False)
+        return KDTree(set_apart(self.points, self.layer), balanced_tree=False)
 
 
 @dataclass(frozen=True)

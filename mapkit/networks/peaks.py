@@ -6,8 +6,9 @@ import numba
 import numpy as np
 from scipy.spatial import KDTree
 
+from mapkit.grouping import set_apart
+
 HEAT_STRIDE = 2
-_APART = 1e5  # pixels; keeps different windows and classes out of each other's neighborhoods
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Peaks:
         group = self.classes + (self.classes.max() + 1) * np.arange(len(self.real))[:, None]
         own = np.arange(self.real.size).reshape(self.real.shape)
         group = np.where(self.real, group, -1 - own)
-        placed = np.dstack([self.points, group * _APART]).reshape(-1, 3)
+        placed = set_apart(self.points.reshape(-1, 2), group.ravel())
         distances, index = KDTree(placed).query(placed, count + 1, distance_upper_bound=reach)
         found = np.isfinite(distances).reshape(*own.shape, -1)
         return np.where(found, index.reshape(found.shape), own[..., None]), found

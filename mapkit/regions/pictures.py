@@ -11,7 +11,7 @@ from affine import Affine
 from rasterio.features import geometry_mask
 
 from mapkit.engine.examples import Example
-from mapkit.engine.windows import Augmentation, recolored
+from mapkit.engine.windows import Augmentation, recolored, warped
 from mapkit.networks.detectors import BoxBatch
 from mapkit.networks.region_finder import SIZES
 from mapkit.sheets.blocks import read_overview
@@ -100,7 +100,7 @@ class PictureSampler:
             if rng.random() < 0.6
             else tuple((rng.uniform(120, 255) + rng.normal(0, 15, 3)).clip(0, 255).tolist())
         )
-        image = _warped(picture.image, transform, zoom, size, page)
+        image = _zoomed(picture.image, transform, zoom, size, page)
         left, top, right, bottom = frame.round().astype(int)
         image[:top], image[bottom:], image[:, :left], image[:, right:] = page, page, page, page
         if rng.random() < 0.3 * self.augmentation.color:
@@ -131,7 +131,7 @@ def _detail(image: np.ndarray, spot: np.ndarray) -> float:
     return float(image[max(y - 12, 0) : y + 12 : 3, max(x - 12, 0) : x + 12 : 3, 1].std())
 
 
-def _warped(image: np.ndarray, transform: Affine, zoom: float, size: int, page: tuple) -> np.ndarray:
+def _zoomed(image: np.ndarray, transform: Affine, zoom: float, size: int, page: tuple) -> np.ndarray:
     """Warp a picture, first halving the part in view as often as detection would."""
     corners = np.column_stack(~transform @ (np.array([0, size, 0, size]), np.array([0, 0, size, size])))
     low = (corners.min(axis=0) - 2).clip(0, np.subtract(image.shape[1::-1], 1)).astype(int)
@@ -139,10 +139,7 @@ def _warped(image: np.ndarray, transform: Affine, zoom: float, size: int, page: 
     part, transform = image[low[1] : high[1], low[0] : high[0]], transform @ Affine.translation(*low)
     while zoom < 0.7 and min(part.shape[:2]) > 1:
         part, transform, zoom = halved(part), transform @ Affine.scale(2), 2 * zoom
-    matrix = (
-        Affine.translation(-0.5, -0.5) @ transform @ Affine.translation(0.5, 0.5)
-    )  # OpenCV counts from pixel centers
-    return cv2.warpAffine(part, np.reshape(matrix[:6], (2, 3)), (size, size), borderValue=page)
+    return warped(part, transform, size, page)
 
 
 def halved(image: np.ndarray) -> np.ndarray:

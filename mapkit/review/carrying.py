@@ -9,8 +9,8 @@ from shapely.ops import substring
 
 from mapkit.features.coordinates import project_to_pixels
 from mapkit.features.results import renewed
-from mapkit.features.selection import check_features, class_names, is_accepted, is_rejected, polygon_parts
-from mapkit.review.edits import attach_ends, ends_of
+from mapkit.features.selection import check_features, class_names, ends_of, is_accepted, is_rejected, polygon_parts
+from mapkit.review.edits import attach_ends
 from mapkit.sheets.frame import Frame
 
 SAME_INK = 5.0  # pixels; two tracings this near are of the same printed thing

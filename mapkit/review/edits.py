@@ -6,15 +6,10 @@ from shapely import LineString, Point, Polygon
 from shapely.ops import split, substring
 
 from mapkit.errors import FeatureError
-from mapkit.features.selection import polygon_parts
+from mapkit.features.selection import ends_of, polygon_parts
 
 _SAME_POINT = 0.5
 _MAX_GAP = 30  # between polygons that are joined
-
-
-def ends_of(lines: np.ndarray) -> np.ndarray:
-    """Give the (N, 2) first and last Points of LineStrings."""
-    return np.column_stack([shapely.get_point(lines, 0), shapely.get_point(lines, -1)])
 
 
 def polygon_of(points: np.ndarray) -> shapely.Geometry:

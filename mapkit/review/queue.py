@@ -5,8 +5,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from mapkit.features.selection import is_off_map, is_rejected
-from mapkit.review.edits import ends_of
+from mapkit.features.selection import ends_of, is_off_map, is_rejected
 
 _CALIBRATION = 0.3  # networks are overconfident: (1 - confidence) to this power is nearer the chance of an error
 _TOUCHING, _NEAR_MISS, _AT_EDGE = 0.5, 15, 4  # pixels

@@ -60,7 +60,8 @@ def _download(row: Mapping[str, Any], folder: PathLike | None) -> Path:
     url = row["url"]
     *_, identifier, _, _, _, last = ["scan"] * 5 + [unquote(part) for part in urlparse(url).path.split("/")]
     # Every IIIF image is called default.jpg, so it is named for its identifier.
-    name = f"{identifier[-60:]}-{cached(url, '').name[:6]}.jpg" if last.startswith("default.") else last[-120:]
+    stem = identifier[-60:] if last.startswith("default.") else Path(last).stem[-100:]
+    name = f"{stem}-{cached(url, '').name[:6]}{Path(last).suffix[:9]}"  # two addresses may end alike
     name = re.sub(r"[^\w.-]+", "_", name).lstrip(".") or "scan"
     target = cached(url, name) if folder is None else Path(folder).expanduser().absolute() / name
 

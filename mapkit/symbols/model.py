@@ -30,7 +30,7 @@ from mapkit.symbols.presets import PRESETS
 from mapkit.symbols.seeds import DEFAULT_CLASS
 from mapkit.training.devices import Device, best_precision
 
-_LENGTH = 28  # pixels; the network sees sheets shrunk until the longest symbol is no longer
+_LENGTH = 28  # pixels; the network sees sheets shrunk until its first class's symbol is no longer
 _SPOT = 0.25  # of a symbol's mean side: the radius of the spot that marks its center
 _RIM = 6  # pixels
 

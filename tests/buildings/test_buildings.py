@@ -149,6 +149,13 @@ def test_color_samples_teach_an_odd_wash(reader, town, tmp_path):
     )
 
 
+def test_fine_tuning_keeps_the_colors_that_were_taught(town):
+    brick, frame = (town.parts[town.parts["material"] == name][["geometry"]] for name in ("brick", "frame"))
+    first = buildings.train([(town.sheet, brick.head(6).assign(label="adobe"))])
+    second = buildings.train([(town.sheet, frame.head(6).assign(label="frame"))], start=first)
+    assert buildings.color_scores(second, town.sheet, brick[6:].assign(label="adobe"))["recall"]["adobe"] > 0.7
+
+
 def test_corrected_buildings_and_marks_fine_tune_without_harm(reader, town):
     labels = pd.concat([reader.extract(town.sheet), town.marks.replace({"label": {"dwelling": "Dwg", "1.5": "1½"}})])
     model = buildings.train([(town.sheet, labels)], steps=10)

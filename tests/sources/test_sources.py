@@ -55,6 +55,12 @@ def test_a_block_is_reported_and_not_tried_again(archive, status):
     assert len(archive.calls) == 1
 
 
+def test_scans_of_one_name_are_kept_apart(archive, tmp_path):
+    archive.pages["/1893/p1.jpg"], archive.pages["/1912/p1.jpg"] = jpeg(40, 60), jpeg(50, 70)
+    table = sources.download(gpd.pd.DataFrame({"url": [archive.url + page for page in archive.pages]}), tmp_path)
+    assert [mapkit.open_sheet(path).shape for path in table["sheet_path"]] == [(3, 40, 60), (3, 50, 70)]
+
+
 def test_calls_to_a_site_are_spaced(archive, monkeypatch):
     monkeypatch.setattr(fetching, "PAUSES", {"127.0.0.1": 0.3})
     archive.pages["/a"] = archive.pages["/b"] = {}
