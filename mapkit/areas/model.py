@@ -112,6 +112,8 @@ def _predict(network: nn.Module, preset: Preset, view: View) -> np.ndarray:
             maps = predict_by_chips(network, preset.window, preset.network.trim, image)
         else:
             maps = network(image[None])[0].sigmoid()
+            if preset.augmentation.turn:  # a network taught by few polygons errs differently on the picture upside down
+                maps = (maps + network(image.flip(0, 1)[None])[0].sigmoid().flip(1, 2)) / 2
     spread = _SMOOTHING * maps.shape[1] / len(image)
     return np.stack([cv2.GaussianBlur(one, (0, 0), spread) for one in maps.cpu().numpy()])
 

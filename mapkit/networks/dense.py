@@ -37,7 +37,7 @@ class MaskBatch:
         One patch is blank white instead: margins and transparent pixels belong to no class.
         """
         count, _, height, width = self.trust.shape
-        coarse = torch.from_numpy(rng.normal(-0.3, 1, (count, 1, height // 16 + 1, width // 16 + 1)))
+        coarse = torch.from_numpy(rng.normal(-0.3, 1, (count, 1, height // 8 + 1, width // 8 + 1)))
         cells = (F.interpolate(coarse, (height, width), mode="bicubic") > 0).numpy()
         cells[0] |= rng.random() < 0.3
         pixels = cells.repeat(CELL, 2).repeat(CELL, 3)
