@@ -32,6 +32,18 @@ def everglades(data: Path, preset: str = "fast", count: int = 6, output: Path = 
     mapkit.plots.overlay(sheet, {"collected": boxes}).save(output / f"everglades-{preset}.png")
 
 
+def itasca(data: Path, output: Path = Path("benchmark-output")) -> None:
+    """Draw what three seeds collect on a coarse, dithered scan. There is no truth."""
+    sheet = mapkit.open_sheet(data / "itasca-usgs/drgncimq1942.tif", georeferenced=False)
+    boxes = symbols.collect(
+        sheet, [shapely.box(x, y, x + 14, y + 8) for x, y in ((2203, 1652), (2219, 1789), (1982, 1607))]
+    )
+    parts = {"sheet": sheet, "detail": sheet.isel(x=slice(1900, 2350), y=slice(1550, 1900))}
+    mapkit.plots.side_by_side({name: (part, {"tufts": boxes}) for name, part in parts.items()}).save(
+        output / "marsh.png"
+    )
+
+
 def wetlands(minutes: float = 1, output: Path = Path("benchmark-output")) -> None:
     taught, *others = (mapkit.samples.topographic(seed, 2560).only("marsh") for seed in (21, 22, 23, 24))
     inside = taught.symbols[taught.symbols.within(taught.area_guide.union_all())]
@@ -50,6 +62,6 @@ def wetlands(minutes: float = 1, output: Path = Path("benchmark-output")) -> Non
 
 if __name__ == "__main__":
     app = typer.Typer()
-    for command in (everglades, wetlands):
+    for command in (everglades, itasca, wetlands):
         app.command()(command)
     app()

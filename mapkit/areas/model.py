@@ -27,7 +27,7 @@ from mapkit.features.results import make_results
 from mapkit.features.selection import polygon_parts
 from mapkit.files import PathLike
 from mapkit.metrics.tallies import Tally, area_tally
-from mapkit.networks.dense import DenseNetwork, MaskObjective
+from mapkit.networks.dense import AreaObjective, DenseNetwork
 from mapkit.networks.unet import DiceObjective, UNet
 from mapkit.sheets.frame import Frame
 from mapkit.sheets.writing import write_cog
@@ -94,7 +94,7 @@ class AreaModel(Model):
         examples = without_unprinted(examples)
         sampler = WindowSampler(examples, preset.window, self.dpi, preset.augmentation, seed)
         batcher = MaskBatcher(examples, self.classes, _RIM)
-        course = self._windowed(MaskObjective(self.network, fine_tuning), sampler, batcher)
+        course = self._windowed(AreaObjective(self.network, fine_tuning), sampler, batcher)
         return course._replace(batches=(batch.collaged(sampler.rng) for batch in course.batches))
 
     def _predictor(self, device: Device) -> Callable[[View], np.ndarray]:

@@ -67,6 +67,7 @@ def _run(job: Job, work: Path, directory: Path, minutes: float | None) -> str | 
                 work / NOTEBOOK,
                 job.parameters | {OUTPUT: str(work)},
                 kernel_name="python3",
+                extra_arguments=["--log-level=CRITICAL"],  # or it reports the interrupt that precedes its shutdown
                 progress_bar=False,
                 request_save_on_cell_execute=False,
                 execution_timeout=minutes and max(round(60 * minutes), 1),

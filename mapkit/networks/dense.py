@@ -90,3 +90,13 @@ class MaskObjective(Objective):
         chance, true = (values[trust != UNKNOWN].cpu().numpy() for values in (logits.sigmoid(), target))
         found = chance >= THRESHOLDS[:, None]
         return np.stack([found @ true, found.sum(1), found @ true, np.full(len(found), true.sum())])
+
+
+class AreaObjective(MaskObjective):
+    """Dice peaks where calibrated chances are cut at half its own value (Lipton and others, 2014).
+
+    That varies less than the best threshold on a few held-out outlines, each a pixel or two off.
+    """
+
+    def threshold(self, scores: np.ndarray, recall: np.ndarray) -> float:
+        return 0.45

@@ -1,8 +1,7 @@
 """Grow the target cluster, round by round, until it settles."""
 
-import itertools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -23,18 +22,18 @@ def settle(
     network: TGGM,
     windows: np.ndarray,
     first: np.ndarray,
-    batch: Callable[[np.ndarray], Windows],
+    draw: Callable[[np.ndarray], Iterator[Windows]],
     steps: int,
     optimization: Optimization,
     device: torch.device,
 ) -> np.ndarray:
     """Return each window's chance of being a target, starting from the `first` guess.
 
-    ``batch(chance)`` draws a training batch, given the last round's chances.
+    ``draw(chance)`` yields a round's batches, given the last round's chances.
     """
     chance = first
     for number in range(_ROUNDS):
-        batches = (one.to(device) for one in map(batch, itertools.repeat(chance)))
+        batches = (one.to(device) for one in draw(chance))
         if fit(network, batches, [], Budget(steps=steps), optimization, device).interrupted:
             raise KeyboardInterrupt
         with torch.no_grad(), best_precision(device):

@@ -1,5 +1,6 @@
 """Collect every symbol that is like a few seeds."""
 
+from dataclasses import replace
 from typing import Any
 
 import geopandas as gpd
@@ -42,7 +43,8 @@ def collect(
     frame, where = Frame.of(sheet), choose_device(device)
     by_class = read_seeds(seeds, frame)
     for own in by_class.values():
-        own.ink(sheet, zoom=min(64 / own.size.max(), 1))  # refuses blank paper before the long work
+        for center in own.centers:  # a seed on blank paper is refused before the long work
+            replace(own, centers=center[None]).ink(sheet, zoom=min(64 / own.size.max(), 1))
     area = search_area(sheet, within)
 
     found = []

@@ -8,7 +8,8 @@ import numpy as np
 from mapkit.errors import FeatureError
 
 _DENSITIES = np.log(np.arange(256, dtype=np.float32) + 16)  # the offset tames the noise in black
-_FAINTEST = 0.12  # the least density of print; paper grain and stains have less
+_RIM = 3  # pixels
+_FAINTEST = 0.21  # the least darkness of print; paper grain and stains have less
 _HUE_TOLERANCE = 0.25  # the tangent of the angle between two inks' densities, past which they are different inks
 
 
@@ -21,20 +22,25 @@ class Ink:
     size: int
 
     @classmethod
-    def of(cls, seeds: list[tuple[np.ndarray, tuple[slice, slice]]], size: int) -> "Ink":
-        """Find the main ink of some seeds, each an RGB picture and its box there."""
-        inked = []
-        for image, box in seeds:
-            own = densities(image, size)[box].reshape(-1, 3)
-            darkness = np.linalg.norm(own, axis=1)
-            if (darkest := np.quantile(darkness, 0.98)) < _FAINTEST * np.sqrt(3):
-                raise FeatureError("A seed lies on blank paper. Draw each box closely around one printed symbol.")
-            inked.append(own[darkness >= darkest / 2])
-        samples = np.vstack(inked)
-        hues = samples / np.linalg.norm(samples, axis=1, keepdims=True)
+    def of(cls, pictures: list[np.ndarray], size: int) -> "Ink":
+        """Find the main ink of some symbols, from RGB pictures that have `size` pixels to spare around each."""
+        inked, votes = [], []
+        for image in pictures:
+            own = densities(image, size)[size - _RIM : _RIM - size, size - _RIM : _RIM - size]
+            darkness = np.linalg.norm(own, axis=2)
+            # Ink that goes on outside the box is another feature's, however dark it is.
+            vote = np.pad(np.ones(np.subtract(darkness.shape, 2 * _RIM)), _RIM, constant_values=-2)
+            printed = darkness >= _FAINTEST
+            if printed[vote > 0].mean() > 0.02:
+                inked.append(own[printed])
+                votes.append(vote[printed])
+        if not inked:
+            raise FeatureError("A seed lies on blank paper. Draw each box closely around one printed symbol.")
+        samples, vote = np.vstack(inked), np.concatenate(votes)
+        hues, inside = samples / np.linalg.norm(samples, axis=1, keepdims=True), vote > 0
         # The commonest hue, not the mean, which a contour or a letter across the seed would shift.
-        alike = np.linalg.norm(hues[:: len(hues) // 200 + 1, None] - hues, axis=2) < _HUE_TOLERANCE / 2
-        main = samples[alike[alike.sum(axis=1).argmax()]]
+        alike = np.linalg.norm(hues[inside][:: inside.sum() // 200 + 1, None] - hues, axis=2) < _HUE_TOLERANCE / 2
+        main = samples[alike[(alike @ vote).argmax()] & inside]
         hue = main.mean(axis=0) / np.linalg.norm(main.mean(axis=0))
         return cls(hue, float(np.quantile(main @ hue, 0.95)), size)
 
@@ -52,5 +58,6 @@ class Ink:
 
 def densities(image: np.ndarray, size: int) -> np.ndarray:
     """How much darker each band is than the paper or the tint nearby. Densities of overprinted inks add up."""
-    paper = cv2.morphologyEx(image, cv2.MORPH_CLOSE, np.ones((size | 1, size | 1), np.uint8))
-    return cv2.LUT(paper, _DENSITIES) - cv2.LUT(image, _DENSITIES)
+    even = cv2.medianBlur(image, 5)  # a screened or dithered tint has white specks, which are not its color
+    paper = cv2.morphologyEx(even, cv2.MORPH_CLOSE, np.ones((size | 1, size | 1), np.uint8))
+    return cv2.LUT(paper, _DENSITIES) - cv2.LUT(cv2.min(image, paper), _DENSITIES)

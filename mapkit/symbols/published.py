@@ -1,5 +1,7 @@
 """TGGM as published: RGB sliding windows, and seeds that are augmented by shifts."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import shapely
 import torch
@@ -40,15 +42,16 @@ def cluster(
     def some(windows: np.ndarray, count: int = _BATCH) -> np.ndarray:
         return windows[rng.integers(len(windows), size=count)] if len(windows) else windows
 
-    def batch(chance: np.ndarray) -> Windows:
+    def batches(chance: np.ndarray) -> Iterator[Windows]:
         members = np.flatnonzero(chance > 0.5)
-        from_seeds = rng.binomial(_BATCH, len(wanted) / (len(wanted) + len(members)))
-        targets = np.vstack([some(wanted, from_seeds), windows[some(members, _BATCH - from_seeds)]])
-        return Windows(as_tensor(some(windows)), as_tensor(targets), as_tensor(some(unwanted)))
+        while True:
+            from_seeds = rng.binomial(_BATCH, len(wanted) / (len(wanted) + len(members)))
+            targets = np.vstack([some(wanted, from_seeds), windows[some(members, _BATCH - from_seeds)]])
+            yield Windows(as_tensor(some(windows)), as_tensor(targets), as_tensor(some(unwanted)))
 
     steps = min(_EPOCHS * -(-len(windows) // _BATCH), _MOST_STEPS)
     network, first = TGGM(TGGMSettings(), (3, _WINDOW, _WINDOW)), np.zeros(len(windows))
-    chance = settle(network, windows, first, batch, steps, Optimization(1e-3, 0), device)
+    chance = settle(network, windows, first, batches, steps, Optimization(1e-3, 0), device)
     # Neighboring windows overlap, and show the same symbol.
     kept = one_each(found.centers, chance, np.full(2, _WINDOW / cutter.zoom))
     return found.centers[kept], chance[kept]

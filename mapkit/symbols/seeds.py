@@ -32,9 +32,8 @@ class Seeds:
     def ink(self, sheet: xr.DataArray, zoom: float) -> Ink:
         """Find the ink that the seeds are printed in, on the sheet resampled by `zoom`."""
         cutter = Cutter(sheet, zoom, np.ceil(self.size * zoom).astype(int))
-        margin = int(cutter.size.min()) + 2
-        inner = np.s_[margin:-margin, margin:-margin]
-        return Ink.of([(cutter.picture_at(center, margin), inner) for center in self.centers], margin)
+        margin = int(cutter.size.min()) + 3
+        return Ink.of([cutter.picture_at(center, margin) for center in self.centers], margin)
 
 
 def seed_layer(seeds: Any) -> gpd.GeoDataFrame:

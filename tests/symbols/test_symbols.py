@@ -60,7 +60,29 @@ def test_a_large_symbol_and_a_within(taught):
     truth = taught.symbols[taught.symbols.intersects(marsh)].translate(-left, -top).scale(4, 4, origin=(0, 0))
     half = shapely.box(0, 0, large.shape[1], len(large) / 2)
     found = symbols.collect(sheet_from_array(large, "large"), truth.iloc[truth.centroid.x.argmax()], within=half)
-    assert metrics.object_scores(found, centers(truth[truth.centroid.within(half)])).f1 > 0.8  # a stream hides some
+    wanted = truth[truth.centroid.within(half)]
+    clear = wanted[~taught.symbols.intersects(taught.only("stream").truth.union_all())]  # a stream of their ink hides
+    assert metrics.object_scores(found, centers(wanted)).precision == 1
+    assert len(clear) > 5 and metrics.object_scores(found, centers(clear)).recall > 0.85
+
+
+def test_a_seed_that_a_darker_line_touches(taught):
+    seed = taught.symbols.geometry.iloc[10]
+    left, top, _, bottom = np.array(seed.bounds).astype(int).tolist()
+    image = cv2.line(picture(taught.sheet).copy(), (left + 1, top - 40), (left + 3, bottom + 40), (20, 20, 20), 3)
+    found = symbols.collect(sheet_from_array(image, "crossed"), seed)
+    assert metrics.object_scores(found, centers(taught.symbols)).f1 > 0.9
+
+
+def test_small_tufts_are_told_from_ditches_on_a_dithered_tint():
+    rng, blue, truth = np.random.default_rng(0), (40, 160, 180), grid(9, 6, 40, origin=(30, 20))
+    image = np.where(rng.random((260, 400, 1)) < 0.12, 255, (205, 228, 165)).astype(np.uint8)
+    for x, y in truth.centroid.get_coordinates().to_numpy(int).tolist():
+        image[y + 2, x - 6 : x + 7] = image[y - 2 : y + 2, x] = image[y : y + 2, [x - 3, x + 3]] = blue
+    image[40::40] = blue
+    image[rng.random((260, 400)) < 0.2] = (205, 228, 165)  # the print is worn
+    found = symbols.collect(sheet_from_array(image, "bog"), truth.iloc[[20]])
+    assert metrics.object_scores(found, centers(truth)).f1 > 0.9
 
 
 def test_each_class_of_seed_collects_its_own():
