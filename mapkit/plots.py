@@ -8,6 +8,7 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import xarray as xr
+from IPython.display import Image, display
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -39,10 +40,10 @@ class Picture(Figure):
         with replacing(path) as draft:
             self.savefig(draft)
 
-    def _repr_jpeg_(self) -> bytes:
-        buffer = io.BytesIO()
-        self.savefig(buffer, format="jpeg", pil_kwargs={"quality": 88})
-        return buffer.getvalue()
+    def _ipython_display_(self) -> None:
+        # With a `_repr_jpeg_`, pyplot's formatter would add a large PNG beside it.
+        self.savefig(buffer := io.BytesIO(), format="jpeg", pil_kwargs={"quality": 88})
+        display(Image(buffer.getvalue(), format="jpeg"))
 
 
 def overlay(sheet: xr.DataArray, layers: Layers | None = None, title: str = "") -> Picture:

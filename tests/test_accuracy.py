@@ -54,6 +54,19 @@ def test_scores_and_intervals_follow_from_the_windows():
     assert mapkit.charts.intervals(scores.reset_index())._repr_png_().startswith(b"\x89PNG")
 
 
+def test_a_whole_sheets_truth_may_miss_some_windows():
+    model = Ruler(PRESETS["fast"], ["line"], None)
+    windows = accuracy.draw_windows(blank_sheet(1200, 1200), model, count=9, size=400)
+
+    def correctness(y):
+        truth = layer([(0, y), (1200, y)])
+        return accuracy.measure(model, [(window, truth, mapkit.find_face(window)) for window in windows])["value"][0]
+
+    assert correctness(50) == pytest.approx(1 / 12)
+    with pytest.raises(mapkit.MapkitError, match="misses"):
+        correctness(5000)
+
+
 def test_traced_windows_give_about_the_whole_sheets_scores(model, unseen, tmp_path):
     truth = unseen.only(*model.classes).truth
     tracer = SeedLabeler(accuracy.draw_windows(unseen.sheet, model, count=9, size=340), path=tmp_path / "truth.gpkg")

@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
+import shapely
 import xarray as xr
 
 from mapkit.accuracy.scoring import tally
 from mapkit.engine.examples import prepare_examples
 from mapkit.engine.model import Model
 from mapkit.errors import ArgumentError, FeatureError
+from mapkit.features.coordinates import project_to_pixels
+from mapkit.features.selection import check_features
+from mapkit.sheets.frame import Frame
 
 _log = logging.getLogger(__name__)
 _RESAMPLES = 4000
@@ -51,7 +55,7 @@ def measure(
         raise FeatureError("No window is finished. Trace each one, then press 'All labeled', even if it is empty.")
     if len(finished) < len(listed):
         _log.warning("%d unfinished windows are left out, which can bias the scores.", len(listed) - len(finished))
-    windows = prepare_examples(finished, model.default_class)
+    windows = prepare_examples(_with_own_truth(finished), model.default_class)
     membership = np.array([_group_of(window.sheet, groups) for window in windows])
     tallies = [tally(model, window, tolerance) for window in windows]
     names, counts = list(tallies[0].index), np.array(tallies)
@@ -67,6 +71,17 @@ def measure(
             low, high = np.quantile(ratios, [(1 - level) / 2, (1 + level) / 2]) if enough else (np.nan, np.nan)
             rows.append((group, name, value, low, high, len(own)))
     return pd.DataFrame(rows, columns=["group", "score", "value", "low", "high", "windows"])
+
+
+def _with_own_truth(windows: list[tuple]) -> list[tuple]:
+    """A whole sheet's truth may miss some of its windows. Only one that misses them all is in the wrong place."""
+    trimmed = []
+    for sheet, truth, area in windows:
+        if truth is not None:
+            frame, name = Frame.of(sheet), check_features(truth, "truth")
+            truth = truth[shapely.intersects(frame.box, project_to_pixels(truth.geometry, frame, name))]
+        trimmed.append((sheet, truth, area))
+    return trimmed if any(truth is not None and len(truth) for _, truth, _ in trimmed) else windows
 
 
 def _group_of(sheet: xr.DataArray, groups: Mapping[str, str] | Callable[[xr.DataArray], str] | None) -> str:

@@ -108,6 +108,7 @@ def _client(scheduler: str | None, workers: int) -> Iterator[distributed.Client]
                 host="127.0.0.1",
                 security=True,
                 dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # it would still take port 8787 for its status
                 memory_limit=None,
                 silence_logs=logging.CRITICAL,
                 env={"OMP_NUM_THREADS": str(max(CPU_COUNT // workers, 1))},

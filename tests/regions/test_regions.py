@@ -73,7 +73,7 @@ def test_a_folder_goes_to_one_table_past_a_broken_picture(finder, tmp_path):
     assert set(table["sheet"].dropna()) == {mapkit.open_sheet(tmp_path / "good.png").attrs["scan"]}
     regions.write_boxes(table, tmp_path / "hits.csv")
     assert metrics.object_scores(regions.read_boxes(tmp_path / "hits.csv"), table, iou=0.99).f1 == 1
-    assert mapkit.plots.contact_sheet(table)._repr_jpeg_()
+    assert sum(len(axes.images) for axes in mapkit.plots.contact_sheet(table).axes) == 2
     assert mapkit.charts.box_sizes(table)._repr_png_()
 
 
