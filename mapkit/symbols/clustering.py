@@ -41,7 +41,7 @@ def settle(
             chances = [network.chance(as_tensor(chunk).to(device)) for chunk in chunks]
         before, chance = chance, torch.cat(chances).cpu().numpy()
         _log.info("Round %d: %d of %d windows are targets.", number + 1, (chance > 0.5).sum(), len(chance))
-        if number and ((chance > 0.5) != (before > 0.5)).sum() <= _SETTLED * (chance > 0.5).sum():
+        if number and ((chance > 0.5) != (before > 0.5)).sum() <= max(_SETTLED * (chance > 0.5).sum(), 1):
             break
     return chance
 
