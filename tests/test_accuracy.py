@@ -67,6 +67,13 @@ def test_a_whole_sheets_truth_may_miss_some_windows():
         correctness(5000)
 
 
+def test_a_misplaced_truth_is_refused_beside_a_good_one():
+    model, area = Ruler(PRESETS["fast"], ["line"], None), shapely.box(0, 0, 400, 400)
+    examples = [(blank_sheet(side, side), layer([(0, y), (400, y)]), area) for side, y in ((600, 50), (700, 5000))]
+    with pytest.raises(mapkit.MapkitError, match="misses"):
+        accuracy.measure(model, examples)
+
+
 def test_traced_windows_give_about_the_whole_sheets_scores(model, unseen, tmp_path):
     truth = unseen.only(*model.classes).truth
     tracer = SeedLabeler(accuracy.draw_windows(unseen.sheet, model, count=9, size=340), path=tmp_path / "truth.gpkg")

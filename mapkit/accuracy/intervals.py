@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -55,7 +56,7 @@ def measure(
         raise FeatureError("No window is finished. Trace each one, then press 'All labeled', even if it is empty.")
     if len(finished) < len(listed):
         _log.warning("%d unfinished windows are left out, which can bias the scores.", len(listed) - len(finished))
-    windows = prepare_examples(_with_own_truth(finished), model.default_class)
+    windows = prepare_examples([_with_own_truth(*window) for window in finished], model.default_class)
     membership = np.array([_group_of(window.sheet, groups) for window in windows])
     tallies = [tally(model, window, tolerance) for window in windows]
     names, counts = list(tallies[0].index), np.array(tallies)
@@ -73,15 +74,14 @@ def measure(
     return pd.DataFrame(rows, columns=["group", "score", "value", "low", "high", "windows"])
 
 
-def _with_own_truth(windows: list[tuple]) -> list[tuple]:
-    """A whole sheet's truth may miss some of its windows. Only one that misses them all is in the wrong place."""
-    trimmed = []
-    for sheet, truth, area in windows:
-        if truth is not None:
-            frame, name = Frame.of(sheet), check_features(truth, "truth")
-            truth = truth[shapely.intersects(frame.box, project_to_pixels(truth.geometry, frame, name))]
-        trimmed.append((sheet, truth, area))
-    return trimmed if any(truth is not None and len(truth) for _, truth, _ in trimmed) else windows
+def _with_own_truth(sheet: xr.DataArray, truth: Any, area: Any) -> tuple:
+    """A truth may miss a window. One that misses the window's whole scan is left as it is, to be refused."""
+    if truth is not None:
+        frame, name = Frame.of(sheet), check_features(truth, "truth")
+        shapes = project_to_pixels(truth.geometry, frame, name)
+        if shapely.intersects(frame.from_scan(shapely.box(0, 0, *sheet.attrs["scan_size"])), shapes).any():
+            truth = truth[shapely.intersects(frame.box, shapes)]
+    return sheet, truth, area
 
 
 def _group_of(sheet: xr.DataArray, groups: Mapping[str, str] | Callable[[xr.DataArray], str] | None) -> str:

@@ -116,5 +116,5 @@ def placed(sheet: xr.DataArray, scan_transform: Affine, crs: Any) -> xr.DataArra
 def _assemble(pixels: da.Array, transform: Affine, crs: Any, dpi: float | None, scan: str) -> xr.DataArray:
     _, height, width = pixels.shape
     coords: dict[Any, Any] = {"band": [1, 2, 3], "row": ("y", np.arange(height)), "column": ("x", np.arange(width))}
-    attrs = {"scan": scan} | ({"dpi": dpi} if dpi else {})
+    attrs = {"scan": scan, "scan_size": (width, height)} | ({"dpi": dpi} if dpi else {})
     return placed(xr.DataArray(pixels, coords, ("band", "y", "x"), scan.rpartition("@")[0], attrs), transform, crs)
