@@ -32,7 +32,7 @@ class Findings:
     washes_suffice: bool = False
 
 
-def mark_table(blocks: list[np.ndarray], names: tuple[str, ...]) -> pd.DataFrame:
-    """Stack the blocks' rows of `MARK_COLUMNS`, in which names are positions."""
-    marks = pd.DataFrame(np.vstack(blocks), columns=MARK_COLUMNS)
+def mark_table(rows: np.ndarray, names: tuple[str, ...]) -> pd.DataFrame:
+    """Make a table of rows of `MARK_COLUMNS`, in which names are positions."""
+    marks = pd.DataFrame(rows, columns=MARK_COLUMNS)
     return marks.assign(name=np.array(names, object)[marks["name"].to_numpy(int)])

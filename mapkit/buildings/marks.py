@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from mapkit.buildings.findings import mark_table
+from mapkit.buildings.targets import CELL_MIDDLES
 from mapkit.engine.extraction import View
 from mapkit.networks.plan_reader import MARK_CELL, MARKS, STORIES
 
 _LEAST_PRESENCE = 0.25
-_CELLS = np.s_[MARK_CELL // 2 :: MARK_CELL, MARK_CELL // 2 :: MARK_CELL]
 _WORD_CELLS = 4
 _CLEAR = (0.2, 0.5)  # shares of the usual contrast, from a smudge to a clear stroke
 # Training shows rare marks often, so that they are learned at all.
@@ -21,8 +21,8 @@ _PRIORS = {"2.5": 0.5, "3": 0.5, "4": 0.2, "5": 0.1, "6": 0.1, "dwelling": 1.5, 
 def block_marks(chances: np.ndarray, inside: np.ndarray, wall: np.ndarray, view: View) -> np.ndarray:
     """Take each patch of marked cells for one mark, and name it by all of them. The last column is its contrast."""
     strokes = cv2.morphologyEx(np.ascontiguousarray(view.image[..., 1]), cv2.MORPH_BLACKHAT, np.ones((7, 7), np.uint8))
-    inked = cv2.dilate(strokes * (wall < 0.2), np.ones((5, 5), np.uint8))[_CELLS]
-    indoors = cv2.dilate(inside, np.ones((5, 5), np.uint8))[_CELLS] > 0.5  # outdoors the network was never taught
+    inked = cv2.dilate(strokes * (wall < 0.2), np.ones((5, 5), np.uint8))[CELL_MIDDLES]
+    indoors = cv2.dilate(inside, np.ones((5, 5), np.uint8))[CELL_MIDDLES] > 0.5  # it was never taught outdoors
     rows = []
     for first, own in ((0, chances[: len(STORIES)]), (len(STORIES), chances[len(STORIES) :])):
         presence = own.sum(axis=0) * indoors
@@ -46,5 +46,5 @@ def block_marks(chances: np.ndarray, inside: np.ndarray, wall: np.ndarray, view:
 def gathered_marks(blocks: Sequence[np.ndarray]) -> pd.DataFrame:
     """Put the blocks' marks in one table. The network names even a smudge, so one with no sharp stroke is doubted."""
     rows = np.vstack(blocks)
-    marks, contrast = mark_table([rows[:, :-1]], MARKS), pd.Series(rows[:, -1])
+    marks, contrast = mark_table(rows[:, :-1], MARKS), pd.Series(rows[:, -1])
     return marks.assign(confidence=marks["confidence"] * np.interp(contrast / (contrast.median() or 1), _CLEAR, (0, 1)))

@@ -32,7 +32,8 @@ def read_sheet(
     network: Detectors, sheet: xr.DataArray, area: shapely.Geometry, zoom: float, threshold: float
 ) -> Findings:
     """Classify every pixel at full resolution, and detect the marks at the model's."""
-    marks = mark_table(list(map_views(partial(_detect, network, threshold), sheet, area, zoom, _TILING)), NAMES)
+    detected = map_views(partial(_detect, network, threshold), sheet, area, zoom, _TILING)
+    marks = mark_table(np.vstack(list(detected)), NAMES)
     figures = marks[marks["name"].isin(STORIES)]
     figure = float(figures[["width", "height"]].max(axis=1).median()) if len(figures) else FIGURE / zoom
     classify = partial(_classify, network.get_buffer("colors").cpu().numpy(), figure)

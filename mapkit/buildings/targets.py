@@ -19,6 +19,7 @@ from mapkit.sheets.frame import transformed
 DPI = 150
 FIGURE = DPI * FIGURE_INCHES  # the height in pixels at which the network sees a story figure
 WALL_WIDTH = 3  # pixels
+CELL_MIDDLES = np.s_[MARK_CELL // 2 :: MARK_CELL, MARK_CELL // 2 :: MARK_CELL]
 _RIM = 9  # pixels; the surroundings of a labeled building are known not to be part of it
 _CORE, _FRINGE = 3.0, 6.0  # pixels from a mark's middle: a cell is marked, or else may be
 
@@ -63,9 +64,8 @@ class _Targets:
         told = footprints_told, walls_told, footprints_told & bool(len(lessons.walls)), marks_told | (stable > 0)
         plans = np.where(told, np.array([inside, wall, solid, stable], np.int8), UNTOLD)
         # Lettering outside the buildings is never read, so it need not be told from marks.
-        cells = np.s_[MARK_CELL // 2 :: MARK_CELL, MARK_CELL // 2 :: MARK_CELL]
-        marks = self._marks(window, (marks_told & (near | (not len(lessons.footprints))))[cells])
-        marks[trust[cells] == UNKNOWN] = UNTOLD
+        marks = self._marks(window, (marks_told & (near | (not len(lessons.footprints))))[CELL_MIDDLES])
+        marks[trust[CELL_MIDDLES] == UNKNOWN] = UNTOLD
         return plans, marks, np.log(np.sqrt(abs(window.transform.determinant)) * self.dpi / DPI)
 
     def _marks(self, window: Window, told: np.ndarray) -> np.ndarray:

@@ -93,7 +93,7 @@ class MaskObjective(Objective):
 
 
 class AreaObjective(MaskObjective):
-    """Dice peaks where calibrated chances are cut at half its own value (Lipton and others, 2014).
+    """Dice peaks where calibrated chances are cut at half its own value.
 
     That varies less than the best threshold on a few held-out outlines, each a pixel or two off.
     """

@@ -62,7 +62,7 @@ def _download(row: Mapping[str, Any], folder: PathLike | None) -> Path:
     # Every IIIF image is called default.jpg, so it is named for its identifier.
     stem = identifier[-60:] if last.startswith("default.") else Path(last).stem[-100:]
     name = f"{stem}-{cached(url, '').name[:6]}{Path(last).suffix[:9]}"  # two addresses may end alike
-    name = re.sub(r"[^\w.-]+", "_", name).lstrip(".") or "scan"
+    name = re.sub(r"[^\w.-]+", "_", name).lstrip(".")
     target = cached(url, name) if folder is None else Path(folder).expanduser().absolute() / name
 
     def check(path: Path) -> None:

@@ -26,8 +26,9 @@ _BATCH, _STEPS = 32, 200
 _ALIKE, _UNLIKE = 0.9, 0.72  # shares of the best matches' likeness
 _LEAST_ALIKE = 0.5
 _SURE = 0.9
-_EXEMPLARS, _FEW = 30, 5
+_EXEMPLARS = 30
 _HIDDEN = 0.6  # the most symbols that other print hides, for each that is plain to see
+_FEW = 5  # this many more may be hidden, however few are seen
 
 
 def cluster(
@@ -41,15 +42,15 @@ def cluster(
     templates = [_template(window[None]) for window in _inks_at(cutter, ink, seeds.centers)]
     found = cutter.matching(area, ink, templates, box)
     # The best matches have none of one seed's accidents, so they set the ink and the templates of a second search.
-    alike = _sort(found, seeds)[0]
-    best = np.flatnonzero(alike & _is_clean(found.windows, alike))
+    alike, _, clean = _sort(found, seeds)
+    best = np.flatnonzero(alike & clean)
     best = best[np.argsort(-found.likeness[best])[:_EXEMPLARS]]
     exemplars = replace(seeds, centers=np.vstack([seeds.centers, found.centers[best]]))
     ink = exemplars.ink(sheet, zoom)
     windows, unwanted = (_inks_at(cutter, ink, centers) for centers in (exemplars.centers, seeds.rejected))
     wanted = windows[: len(seeds.centers)]
     found = cutter.matching(area, ink, _mean_templates(wanted, windows), box)
-    alike, unlike = _sort(found, seeds)
+    alike, unlike, clean = _sort(found, seeds)
     if not len(found.windows):
         return found.centers, np.zeros(0)
 
@@ -60,7 +61,7 @@ def cluster(
         return as_tensor(np.vstack([drawn, found.windows[rng.choice(rows, (_BATCH - count))]]))
 
     def batches(chance: np.ndarray) -> Iterator[Windows]:
-        members, strangers = _known(chance, alike, unlike, _is_clean(found.windows, alike))
+        members, strangers = _known(chance, alike, unlike, clean)
         while True:
             yield batch(members, strangers)
 
@@ -94,13 +95,13 @@ def _mean_templates(seeds: np.ndarray, windows: np.ndarray) -> list[np.ndarray]:
     return [_template(windows[nearest == number]) for number in np.unique(nearest)]
 
 
-def _sort(found: Candidates, seeds: Seeds) -> tuple[np.ndarray, np.ndarray]:
-    """Mark the candidates that are surely like the seeds, and those that are probably not."""
+def _sort(found: Candidates, seeds: Seeds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Mark the candidates that are surely like the seeds, those that are probably not, and the uncluttered ones."""
     is_seed, is_rejected = (near_any(found.centers, centers, seeds.size) for centers in (seeds.centers, seeds.rejected))
     best = np.sort(np.r_[_LEAST_ALIKE, found.likeness[~is_seed & ~is_rejected]])[-5:].mean()
     alike = (found.likeness >= max(_ALIKE * best, _LEAST_ALIKE)) & ~is_rejected
     poor = found.likeness < max(_UNLIKE * best, _LEAST_ALIKE * _ALIKE)
-    return alike, (poor & ~is_seed) | is_rejected
+    return alike, (poor & ~is_seed) | is_rejected, _is_clean(found.windows, alike)
 
 
 def _is_clean(windows: np.ndarray, alike: np.ndarray) -> np.ndarray:
